@@ -1,5 +1,4 @@
 -- The tables in files. An export's manifest gives their schema; other files are surveyed for theirs.
-local Ledger = require "migrate.run.ledger"
 local commands = require "dialects.files.commands"
 local failure = require "migrate.failure"
 local inventory = require "dialects.files.inventory"
@@ -136,25 +135,6 @@ function Files:require_intact(held)
   end
 end
 
----A table that is being replaced is whole until the swap.
-local function refuse_unfinished(self, connection, wanted)
-  local labels = list.set(list.map(wanted, function(listed)
-    return self:label(listed)
-  end))
-  for _, ledger in ipairs(Ledger.all(self, connection)) do
-    local is_loading = ledger.record.command == "copy" and not ledger:get "sealed"
-    for _, item in ipairs(is_loading and ledger:named "table:" or {}) do
-      local entry = ledger:get(item)
-      if labels[entry.target] and entry.action ~= "replace" and entry.action ~= "skip" then
-        failure.refuse(
-          ("the export of %s to %s is unfinished"):format(entry.target, self.display),
-          "run its command again, which resumes it"
-        )
-      end
-    end
-  end
-end
-
 ---What the Hive dialect needs to know.
 local function export_of(self, held)
   local schema = held.entry and held.entry.schema
@@ -168,11 +148,7 @@ end
 
 function Files:catalog(connection, wanted)
   local reader <close> = self.is_target and self:connect "read" or nil
-  if reader then
-    self:list(reader)
-  else
-    refuse_unfinished(self, connection, wanted)
-  end
+  if reader then self:list(reader) end
   local tables = list.map(wanted, function(listed)
     local held = self:holding(listed)
     if not self.is_target then self:require_intact(held) end

@@ -58,4 +58,8 @@ function Mssql:add_columns(relation, columns)
   end)
 end
 
+function Mssql:is_version(column)
+  return column.native_type == "rowversion"
+end
+
 return Mssql

@@ -43,12 +43,11 @@ function MySQL:open_work(connection)
 end
 
 function MySQL:clock(connection, moments)
-  local row = connection:execute("SELECT UNIX_TIMESTAMP(), " .. list.join(moments, ", ", function(moment)
-    return ("TIMESTAMPDIFF(SECOND, $, CONVERT_TZ($, '+00:00', @@global.time_zone))"):gsub(
-      "%$",
-      os.date("!'%F %T'", moment)
-    )
-  end))[1]
+  local offsets = list.join(moments, ", ", function(moment)
+    local utc = os.date("!'%F %T'", moment)
+    return ("TIMESTAMPDIFF(SECOND, %s, CONVERT_TZ(%s, '+00:00', @@global.time_zone))"):format(utc, utc)
+  end)
+  local row = connection:execute("SELECT UNIX_TIMESTAMP(), " .. offsets)[1]
   return tonumber(row[1]), list.map(moments, function(_, i)
     return tonumber(row[i + 1])
   end)
@@ -56,14 +55,10 @@ end
 
 -- Each ALTER commits, and may copy the table.
 function MySQL:add_columns(relation, columns)
-  return {
-    self:alter(
-      relation,
-      list.join(columns, ", ", function(column)
-        return "ADD " .. self:column_definition(column, relation)
-      end)
-    ),
-  }
+  local additions = list.join(columns, ", ", function(column)
+    return "ADD " .. self:column_definition(column, relation)
+  end)
+  return { self:alter(relation, additions) }
 end
 
 return MySQL

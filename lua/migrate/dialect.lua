@@ -195,5 +195,6 @@ return Dialect:extend(
   require "migrate.dialect.ddl",
   require "migrate.dialect.writing",
   require "migrate.dialect.polling",
+  require "migrate.dialect.fleeting",
   require "migrate.dialect.ledger"
 )

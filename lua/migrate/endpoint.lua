@@ -22,11 +22,10 @@ local search_path
 
 local function search_directory(module)
   local name = search_path and module:match "^dialects%.(.+)$"
-  local path = name
-    and list.find({ ".lua", "/init.lua" }, function(ending)
-      return core.stat(search_path .. "/" .. name:gsub("%.", "/") .. ending)
-    end)
-  return path and files.load(search_path .. "/" .. name:gsub("%.", "/") .. path)
+  if not name then return nil end
+  local base = search_path .. "/" .. name:gsub("%.", "/")
+  local path = list.find({ base .. ".lua", base .. "/init.lua" }, core.stat)
+  return path and files.load(path)
 end
 
 table.insert(package.searchers, 1, search_directory)
@@ -36,9 +35,10 @@ local function new_dialect(scheme, options)
   if search_path and not core.stat(search_path) then failure.refuse("there is no directory " .. search_path) end
   scheme = scheme:gsub("%+.*", "") -- SQLAlchemy's URLs name a driver there
   local module = "dialects." .. (ALIASES[scheme] or scheme)
-  if not list.find(package.searchers, function(search)
+  local found = list.find(package.searchers, function(search)
     return search(module)
-  end) then
+  end)
+  if not found then
     failure.refuse(
       "there is no dialect " .. scheme,
       (scheme == "oracle" or scheme == "db2") and "read it through odbc:CONNECTION-STRING"
@@ -88,12 +88,12 @@ function endpoint.open(text, options)
   text = text:gsub("^jdbc:", "")
   local scheme = text:match "^(%a[%w+]+):"
   local file = core.stat(text)
-  if not (file and file.kind == "file") and (not scheme or text:find "^[^/]*:[^/]*@") and text:find "[@=]" then
-    if not list.set(SCHEMES)[scheme or ""] then
-      failure.refuse("an endpoint is neither a URL nor a file", "write it as SCHEME://USER:PASSWORD@HOST/DATABASE")
-    end
+  local is_known, is_file = list.set(SCHEMES)[scheme or ""], file and file.kind == "file"
+  -- The later messages repeat the text, so whatever may hold a password is refused here.
+  if not is_known and not is_file and (not scheme or text:find "^[^/]*:[^/]*@") and text:find "[@=]" then
+    failure.refuse("an endpoint is neither a URL nor a file", "write it as SCHEME://USER:PASSWORD@HOST/DATABASE")
   end
-  if not scheme or (file and not list.set(SCHEMES)[scheme]) then
+  if not scheme or file and not is_known then
     check_bare_path(text, file)
     scheme, text = "sqlite", "sqlite:" .. text
   end

@@ -21,9 +21,10 @@ end
 
 ---A Lua file as a function, whose errors show its name and line.
 ---@param path string
+---@param globals? table
 ---@return function
-function files.load(path)
-  local chunk, fault = load(files.read(path):gsub("^#![^\n]*", ""), "@" .. path, "t")
+function files.load(path, globals)
+  local chunk, fault = load(files.read(path):gsub("^#![^\n]*", ""), "@" .. path, "t", globals or _G)
   return chunk or failure.refuse(fault)
 end
 

@@ -27,6 +27,12 @@ function format.size(bytes)
 end
 
 ---@param seconds number
+---@return number seconds to the nearest millisecond, as results and ledgers give them
+function format.rounded(seconds)
+  return (seconds * 1000 + 0.5) // 1 / 1000
+end
+
+---@param seconds number
 ---@return string
 function format.duration(seconds)
   if seconds < 60 then return (seconds < 10 and "%.2f s" or "%.0f s"):format(seconds) end
@@ -63,12 +69,11 @@ function format.columns(alignment, rows)
     end
   end
   return list.join(rows, "", function(row)
-    return list
-      .join(row, "  ", function(cell, i)
-        local padding = (" "):rep(widths[i] - format.width(cell))
-        return alignment:sub(i, i) == "r" and padding .. cell or cell .. padding
-      end)
-      :gsub(" +$", "") .. "\n"
+    local line = list.join(row, "  ", function(cell, i)
+      local padding = (" "):rep(widths[i] - format.width(cell))
+      return alignment:sub(i, i) == "r" and padding .. cell or cell .. padding
+    end)
+    return line:gsub(" +$", "") .. "\n"
   end)
 end
 

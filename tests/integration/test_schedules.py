@@ -34,6 +34,18 @@ def test_a_sync_repeats_until_it_is_stopped_and_tells_only_of_news(migrate, sour
     assert_synced(source, target)
 
 
+@on_sqlite
+def test_a_schedule_tells_once_of_a_table_that_has_vanished(migrate, source, target):
+    create_events(source, rows=2)
+    source.execute("CREATE TABLE brief (id int PRIMARY KEY)")
+    run = start_sync(migrate, source, target, *OFTEN)
+    source.execute("DROP TABLE brief")
+    run.wait_until(lambda: "brief is gone" in run.so_far().stdout)
+    add_events(source, 3)
+    run.wait_until(lambda: ": t 1" in run.so_far().stdout)
+    assert run.kill(signal.SIGTERM, status=0).stdout.count("brief is gone") == 1
+
+
 @pytest.mark.routes(source="sqlite", target="postgresql")
 def test_a_lookup_table_is_replaced_again_and_again(migrate, source, target):
     create_events(source, rows=3)
@@ -126,6 +138,7 @@ BERLIN = "CET-1CEST,M3.5.0,M10.5.0/3"
     ("0 0 13 * 7", "2024-01-08 00:00+01:00", ["Sat 01-13 00:00:00 +0100", "Sun 01-14 00:00:00 +0100"]),
     ("30 0/45 6 ? * sat-mon *", "2024-01-08 06:10+01:00", ["Mon 01-08 06:45:30 +0100", "Sat 01-13 06:00:30 +0100"]),
     ("0 0 12 L feb,JUL ?", "2024-01-01 00:00+01:00", ["Thu 02-29 12:00:00 +0100", "Wed 07-31 12:00:00 +0200"]),
+    ("0 0 0 13 * FRI", "2024-01-01 00:00+01:00", ["Fri 09-13 00:00:00 +0200", "Fri 12-13 00:00:00 +0100"]),
     ("@daily", "2024-03-30 12:00+01:00", ["Sun 03-31 00:00:00 +0100", "Mon 04-01 00:00:00 +0200"]),
     ("30 2 * * *", "2024-03-30 12:00+01:00", ["Sun 03-31 03:00:00 +0200", "Mon 04-01 02:30:00 +0200"]),
     ("30 2 * * *", "2024-10-26 12:00+02:00", ["Sun 10-27 02:30:00 +0200", "Mon 10-28 02:30:00 +0100"]),

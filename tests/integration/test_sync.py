@@ -165,6 +165,21 @@ def test_a_new_table_is_copied_while_the_others_are_polled(migrate, source, targ
     assert_synced(source, target)
 
 
+@pytest.mark.routes(source="sqlite postgresql", target="sqlite")
+def test_a_table_that_has_vanished_is_noted_by_the_syncs_that_selected_it(migrate, source, target):
+    source.execute(*(f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in ("log_a", "log_b", "other")),
+                   "INSERT INTO log_b VALUES (1)", "CREATE VIEW log_view AS SELECT id FROM other")
+    migrate("sync", source, target, "--by", "id", "--table", "log_?", "--table", "other", "--table", "log_view")
+    source.execute("DROP TABLE log_b")
+
+    def gone(*options):
+        lines = migrate("sync", source, target, "--by", "id", *options).stdout.splitlines()
+        return [line.split()[0] for line in lines if "is gone" in line]
+    assert gone() == gone("--table", "log_*") == ["log_b"]
+    assert gone("--table", "other") == gone("--exclude", "log_b") == []
+    assert target.rows("SELECT id FROM log_b") == [(1,)]
+
+
 @pytest.mark.routes(source="postgresql", target="postgresql")
 def test_foreign_keys_hold_for_an_account_that_cannot_set_them_aside(migrate, source, target):
     source.execute("CREATE TABLE z_parent (id int PRIMARY KEY, v int, boss int REFERENCES z_parent)",

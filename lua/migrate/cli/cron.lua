@@ -6,8 +6,8 @@ local cron = {}
 
 local MINUTE, HOUR, DAY = 60, 3600, 86400
 
--- The 29th of February can be eight years away.
-local FURTHEST_SECONDS = 9 * 366 * DAY
+-- The 29th of February can take forty years to fall on a given weekday.
+local FURTHEST_SECONDS = 41 * 366 * DAY
 
 local FIELDS = {
   { name = "second", least = 0, most = 59 },
@@ -62,26 +62,28 @@ local function read_field(field, text)
   return chosen
 end
 
+---The six fields, and whether they were given in cron's own form.
 local function split(text)
   local words = {}
   for word in (NICKNAMES[text] or text):upper():gmatch "%S+" do
     words[#words + 1] = word
   end
   if #words == 7 and words[7] == "*" then words[7] = nil end
-  if #words == 5 then return list.extend({ "0" }, words) end
+  if #words == 5 then return list.extend({ "0" }, words), true end
   if #words ~= 6 then refuse(("it has %d fields, not 5 or 6"):format(#words)) end
   if words[6]:find "%d" then
-    refuse("NiFi 1 counts weekdays from Sunday, and NiFi 2 from Monday", "name them, as in MON-FRI")
+    local hint = "name them, as in MON-FRI, which is 2-6 in NiFi 1 and Quartz, and 1-5 in NiFi 2 and Spring"
+    refuse("with six fields, weekday 1 may be Sunday or Monday", hint)
   end
-  return words
+  return words, false
 end
 
 local function day_matches(fields, wall)
   local date = os.date("!*t", wall)
   local by_day = fields.day[date.day] or fields.day.last and os.date("!*t", wall + DAY).day == 1
   local by_weekday = fields.weekday[date.wday - 1]
-  local either = not fields.day.any and not fields.weekday.any
-  return fields.month[date.month] and (by_day and by_weekday or either and (by_day or by_weekday))
+  if fields.either_day then return fields.month[date.month] and (by_day or by_weekday) end
+  return fields.month[date.month] and by_day and by_weekday
 end
 
 ---The first reading of a wall clock after the given one that matches.
@@ -140,10 +142,12 @@ end
 ---@param text string
 ---@return fun(after: integer): integer next the first moment that it names after one, in seconds since 1970
 function cron.parse(text)
-  local fields = {}
-  for position, word in ipairs(split(text)) do
+  local fields, words, is_classic = {}, split(text)
+  for position, word in ipairs(words) do
     fields[FIELDS[position].name] = read_field(FIELDS[position], word)
   end
+  -- Given both a day and a weekday, cron takes either, NiFi 2 needs both, and NiFi 1 refuses.
+  fields.either_day = is_classic and not fields.day.any and not fields.weekday.any
   next_reading(fields, os.time())
   return function(after)
     return next_moment(fields, after)

@@ -13,7 +13,6 @@ local summary = require "migrate.cli.summary"
 ---@class Context
 ---@field progress Progress
 ---@field wrote? boolean the target has been changed, so a failure is a stop and not a refusal
----@field repeated? boolean a schedule has run the command before
 ---@field stdout_taken? boolean rows go to standard output, so the result goes to standard error
 
 ---@alias Command fun(options: table, context: Context): table, integer? the result and the status, if not 0
@@ -44,24 +43,29 @@ local function print_result(text, context)
   write(text, context.stdout_taken and io.stderr or nil)
 end
 
--- The first run of a schedule is told in full. A later one takes a line, unless it is a sync that found
--- nothing.
-local function perform_again(options, context)
+local function has_news(result, fresh_notes)
+  return fresh_notes[1] or list.find(result.tables, function(entry)
+    return entry.rows > 0
+  end)
+end
+
+-- The first run of a schedule is told in full. A later one takes a line and the notes that the one before did
+-- not have, unless it is a sync that found nothing.
+local function perform_again(options, context, previous)
   local result, status, summarise = execute(options, context)
-  if
-    context.repeated
-    and options.command == "sync"
-    and status == 0
-    and not list.find(result.tables, function(entry)
-      return entry.rows > 0
-    end)
-  then
-    return
+  local told = list.set(previous and previous.notes or {})
+  local fresh_notes = list.filter(result.notes or {}, function(note)
+    return not told[note]
+  end)
+  if previous and options.command == "sync" and status == 0 and not has_news(result, fresh_notes) then
+    return result
   end
-  print_result(
-    options.json and json.encode(result) .. "\n" or (context.repeated and summary.round or summarise)(result),
-    context
-  )
+  if options.json then
+    print_result(json.encode(result) .. "\n", context)
+  else
+    print_result(previous and summary.round(result, fresh_notes) or summarise(result), context)
+  end
+  return result
 end
 
 -- A step starts afresh, but whether any has written decides what a failure's status is.
@@ -98,10 +102,8 @@ end
 ---@param context Context
 ---@return integer status
 function cli.perform(options, context)
-  return perform_steps(
-    options.command == "run" and require("migrate.cli.jobfile").read(options) or { options },
-    context
-  )
+  local steps = options.command == "run" and require("migrate.cli.jobfile").read(options) or { options }
+  return perform_steps(steps, context)
 end
 
 ---Prints a failure.

@@ -18,17 +18,12 @@ local function env(name, default)
   return value ~= "" and value or default or error(("the environment variable %s is not set"):format(name), 2)
 end
 
+local function global(_, name)
+  return _G[name] or error(("there is no variable %s; text needs quotes"):format(name), 2)
+end
+
 local function evaluate(path)
-  local chunk = files.load(path)
-  debug.setupvalue(
-    chunk,
-    1,
-    setmetatable({ env = env }, {
-      __index = function(_, name)
-        return _G[name] or error(("there is no variable %s; text needs quotes"):format(name), 2)
-      end,
-    })
-  )
+  local chunk = files.load(path, setmetatable({ env = env }, { __index = global }))
   local failed, job = failure.catch(chunk)
   if failed then failure.refuse(failed.message, failed.hint) end
   return type(job) == "table" and next(job) and job
@@ -52,8 +47,9 @@ local function split(given)
 end
 
 local function text_of(key, value)
-  return (type(value) == "string" or type(value) == "number") and tostring(value)
-    or failure.refuse(("%s takes text or a number, not a %s"):format(key, type(value)))
+  if type(value) == "number" then return tostring(math.tointeger(value) or value) end
+  if type(value) == "string" then return value end
+  failure.refuse(("%s takes text or a number, not a %s"):format(key, type(value)))
 end
 
 local function set_list(options, option, key, value)
@@ -77,7 +73,8 @@ local function set_option(options, key, value)
   local option = list.named(spec.options, (key:gsub("_", "-")))
   if value == false then return end
   if not option.value then
-    return value == true and { parse.set(options, option) } or failure.refuse(key .. " is true or false")
+    if value ~= true then failure.refuse(key .. " is true or false") end
+    return parse.set(options, option)
   end
   if type(value) == "table" and option.repeats then return set_list(options, option, key, value) end
   parse.set(options, option, text_of(key, value))

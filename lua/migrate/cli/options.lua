@@ -260,7 +260,12 @@ group("Following", {
 })
 
 group("Files", {
-  { name = "codec", value = "NAME", commands = MAPPING, help = "compress with null, deflate, snappy or zstd" },
+  {
+    name = "codec",
+    value = "NAME",
+    commands = MAPPING,
+    help = "compress with snappy, deflate, gzip, zstd or null",
+  },
   { name = "part-size", value = "SIZE", commands = MAPPING, help = "the size of part files, such as 128MB" },
   { name = "file-mode", value = "MODE", commands = MAPPING, help = "the permissions of new files, in octal" },
   { name = "file-group", value = "GROUP", commands = MAPPING, help = "the group of new files" },

@@ -43,12 +43,10 @@ end
 ---@param command CommandSpec
 ---@return string
 function parse.usage(command)
-  return "migrate "
-    .. command.name
-    .. " "
-    .. list.join(command.operands, " ", function(operand)
-      return operand == "action" and "show|clear" or (operand:upper():gsub("(.*)%?", "[%1]"))
-    end)
+  local operands = list.join(command.operands, " ", function(operand)
+    return operand == "action" and "show|clear" or (operand:upper():gsub("(.*)%?", "[%1]"))
+  end)
+  return ("migrate %s %s"):format(command.name, operands)
 end
 
 local function check_value(option, text)
@@ -62,14 +60,8 @@ local function check_value(option, text)
   elseif option.least then
     local number = text:find "^%d+$" and math.tointeger(tonumber(text))
     if number and number >= option.least and number <= (option.most or number) then return number end
-    failure.refuse(
-      ("--%s takes a whole number from %d%s, not %s"):format(
-        option.name,
-        option.least,
-        option.most and " to " .. option.most or " up",
-        text
-      )
-    )
+    local range = ("from %d %s"):format(option.least, option.most and "to " .. option.most or "up")
+    failure.refuse(("--%s takes a whole number %s, not %s"):format(option.name, range, text))
   end
   return text
 end

@@ -91,12 +91,12 @@ local function overall(phase)
   end)
   local rate = (done - phase.done_before) / (core.clock() - phase.began)
   if phase.unit ~= "row" then return done, total, ("%d of %s"):format(done, format.several(total, phase.unit)) end
-  local left = rate > 0
-    and total > done
-    and ", " .. format.duration(math.max(1, (total - done) // rate)) .. " left"
-  return done,
-    total,
-    ("%s, %s/s%s"):format(format.several(done, "row"), format.count(rate), left and left:gsub("%.00", "") or "")
+  local details = ("%s, %s/s"):format(format.several(done, "row"), format.count(rate))
+  if rate > 0 and total > done then
+    local left = format.duration(math.max(1, (total - done) // rate)):gsub("%.00", "")
+    details = ("%s, %s left"):format(details, left)
+  end
+  return done, total, details
 end
 
 ---Called ten times a second while workers run.
@@ -127,14 +127,11 @@ function Progress:hide()
   local phase = self.phase
   self:clear()
   self.phase = nil
-  if phase and not self.live and (phase.unit == "row" or core.clock() - phase.began >= 1) then
-    self:say(
-      ("%s: %s in %s"):format(
-        phase.name,
-        format.several(overall(phase), phase.unit),
-        format.duration(core.clock() - phase.began)
-      )
-    )
+  if not phase or self.live then return end
+  local seconds = core.clock() - phase.began
+  if phase.unit == "row" or seconds >= 1 then
+    local done = format.several(overall(phase), phase.unit)
+    self:say(("%s: %s in %s"):format(phase.name, done, format.duration(seconds)))
   end
 end
 

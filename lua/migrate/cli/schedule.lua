@@ -70,7 +70,8 @@ end
 ---@return boolean scheduled
 function schedule.check(options)
   if not (options.every or options.cron) then return false end
-  local _ = options.every and schedule.seconds("every", options.every) or cron.parse(options.cron)
+  if options.every then schedule.seconds("every", options.every) end
+  if options.cron then cron.parse(options.cron) end
   if options.command == "copy" and options.if_exists == "fail" then
     failure.refuse(
       "a copy that repeats finds its own tables there",
@@ -102,10 +103,10 @@ local function is_outage(failed)
 end
 
 local function run_once(entry, context, perform)
-  local own = { progress = stoppable(context.progress), repeated = entry.has_run }
-  local failed = failure.catch(perform, entry.options, own)
+  local own = { progress = stoppable(context.progress) }
+  local failed, result = failure.catch(perform, entry.options, own, entry.result)
   own.progress:clear()
-  entry.has_run = entry.has_run or not failed
+  entry.result = result or entry.result
   context.wrote, entry.proven = context.wrote or own.wrote, entry.proven or not failed or own.wrote
   if own.wrote or not failed then entry.options = list.merge(entry.options, { restart = false }) end
   if not failed or core.stop_asked() and failure.is_passing(failed) then return end
@@ -115,7 +116,7 @@ end
 
 ---@param commands table[] the options of each
 ---@param context Context
----@param perform fun(options: table, context: Context) runs one once
+---@param perform fun(options: table, context: Context, previous: table?): table runs one, and gives its result
 function schedule.run(commands, context, perform)
   core.stop_gently()
   local entries = list.map(commands, function(options)

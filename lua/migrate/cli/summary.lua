@@ -8,12 +8,26 @@ local summary = {}
 
 local function section(title, lines)
   if #lines == 0 then return "" end
-  return "\n"
-    .. title
-    .. ":\n"
-    .. list.join(lines, "", function(line)
-      return "  " .. format.printable(line) .. "\n"
-    end)
+  local body = list.join(lines, "", function(line)
+    return "  " .. format.printable(line) .. "\n"
+  end)
+  return ("\n%s:\n%s"):format(title, body)
+end
+
+---A line of headings, and one for each entry.
+local function listing(alignment, headings, entries, row_of)
+  return format.columns(alignment, list.extend({ headings }, list.map(entries, row_of)))
+end
+
+---An entry's two names, and then its counts.
+local function counts(fields)
+  return function(entry)
+    local row = { entry.name, entry.target }
+    for field in fields:gmatch "%S+" do
+      row[#row + 1] = format.count(entry[field])
+    end
+    return row
+  end
 end
 
 local function phases(result)
@@ -59,21 +73,15 @@ local function total(result, field)
   end)
 end
 
+local function rows_in_tables(result)
+  return ("%s in %s"):format(format.several(total(result, "rows"), "row"), format.several(#result.tables, "table"))
+end
+
 function summary.tables(result)
-  return format.columns(
-    "llrr",
-    list.extend(
-      { { "name", "kind", "rows", "size" } },
-      list.map(result.tables, function(entry)
-        return {
-          entry.label,
-          entry.kind,
-          entry.rows and format.count(entry.rows) or "",
-          entry.bytes and format.size(entry.bytes) or "",
-        }
-      end)
-    )
-  )
+  return listing("llrr", { "name", "kind", "rows", "size" }, result.tables, function(entry)
+    local rows, size = entry.rows and format.count(entry.rows), entry.bytes and format.size(entry.bytes)
+    return { entry.label, entry.kind, rows or "", size or "" }
+  end)
 end
 
 function summary.schema(result)
@@ -85,135 +93,95 @@ function summary.plan(result)
 end
 
 function summary.copy(result)
-  local rows = list.map(result.tables, function(entry)
-    return {
-      entry.name,
-      entry.target,
-      entry.skipped and "skipped" or format.count(entry.rows),
-      format.count(entry.rejected),
-      format.duration(entry.seconds),
-    }
+  local tables = listing("llrrr", { "table", "target", "rows", "rejected", "time" }, result.tables, function(entry)
+    local rows = entry.skipped and "skipped" or format.count(entry.rows)
+    return { entry.name, entry.target, rows, format.count(entry.rejected), format.duration(entry.seconds) }
   end)
-  return format.columns("llrrr", list.extend({ { "table", "target", "rows", "rejected", "time" } }, rows))
-    .. ("\n%s in %s, in %s%s\n"):format(
-      format.several(total(result, "rows"), "row"),
-      format.several(#result.tables, "table"),
-      format.duration(result.seconds),
-      result.verified and "; every value verified" or ""
-    )
-    .. phases(result)
-    .. differences(result)
-    .. remarks(result)
+  local verified = result.verified and "; every value verified" or ""
+  local outcome = ("\n%s, in %s%s\n"):format(rows_in_tables(result), format.duration(result.seconds), verified)
+  return tables .. outcome .. phases(result) .. differences(result) .. remarks(result)
 end
 
 function summary.follow(result)
-  local fields = { "rows", "inserts", "updates", "deletes", "rejected" }
-  local rows = list.map(result.tables, function(entry)
-    return list.extend(
-      { entry.name, entry.target },
-      list.map(fields, function(field)
-        return format.count(entry[field])
-      end)
-    )
-  end)
-  local heading = { "table", "target", "copied", "inserts", "updates", "deletes", "rejected" }
-  return format.columns("llrrrrr", list.extend({ heading }, rows))
-    .. ("\n%s at %s, after %s; %s since the copy\n"):format(
-      result.caught_up and "Caught up" or "Stopped",
-      result.position,
-      format.duration(result.seconds),
-      format.several(result.changes, "change")
-    )
-    .. remarks(result)
+  local headings = { "table", "target", "copied", "inserts", "updates", "deletes", "rejected" }
+  local tables = listing("llrrrrr", headings, result.tables, counts "rows inserts updates deletes rejected")
+  local outcome = ("\n%s at %s, after %s; %s since the copy\n"):format(
+    result.caught_up and "Caught up" or "Stopped",
+    result.position,
+    format.duration(result.seconds),
+    format.several(result.changes, "change")
+  )
+  return tables .. outcome .. remarks(result)
 end
 
 function summary.verify(result)
-  local rows = list.map(result.tables, function(entry)
-    return {
-      entry.name,
-      entry.target,
-      format.count(entry.rows),
-      format.count(entry.missing),
-      format.count(entry.extra),
-      format.count(entry.changed),
-    }
-  end)
+  local headings = { "table", "target", "rows", "missing", "extra", "changed" }
+  local tables = listing("llrrrr", headings, result.tables, counts "rows missing extra changed")
   local differing = total(result, "missing") + total(result, "extra") + total(result, "changed")
-  return format.columns(
-    "llrrrr",
-    list.extend({ { "table", "target", "rows", "missing", "extra", "changed" } }, rows)
-  ) .. ("\n%s in %s compared in %s: %s\n"):format(
-    format.several(total(result, "rows"), "row"),
-    format.several(#result.tables, "table"),
+  local verdict = differing > 0 and format.several(differing, "difference")
+    or result.problems[1] and format.several(#result.problems, "problem")
+    or "no row differs"
+  local outcome = ("\n%s compared in %s: %s\n"):format(
+    rows_in_tables(result),
     format.duration(result.seconds),
-    differing > 0 and format.several(differing, "difference")
-      or result.problems[1] and format.several(#result.problems, "problem")
-      or "no row differs"
-  ) .. differences(result) .. remarks(result)
+    verdict
+  )
+  return tables .. outcome .. differences(result) .. remarks(result)
 end
 
 summary.sync = summary.copy
 
 ---One run of a schedule, in a line and its remarks.
-function summary.round(result)
+---@param result table
+---@param notes string[] those of its notes that are new
+---@return string
+function summary.round(result, notes)
   local moved = list.join(result.tables, ", ", function(entry)
     return entry.rows > 0 and ("%s %s"):format(entry.name, format.count(entry.rows))
   end)
-  return format.printable(
-    ("%s %s in %s%s"):format(
-      os.date "%F %T",
-      format.several(total(result, "rows"), "row"),
-      format.duration(result.seconds),
-      moved ~= "" and ": " .. moved or ""
-    )
-  ) .. "\n" .. section("Problems", result.problems)
+  local line = ("%s %s in %s%s"):format(
+    os.date "%F %T",
+    format.several(total(result, "rows"), "row"),
+    format.duration(result.seconds),
+    moved ~= "" and ": " .. moved or ""
+  )
+  return format.printable(line) .. "\n" .. section("Notes", notes) .. section("Problems", result.problems)
 end
 
 local function marks(run)
-  local rows = list.map(run.tables, function(entry)
-    return {
-      "  " .. entry.target,
-      entry.by,
-      entry.mark or "",
-      format.count(entry.rows),
-      entry.last_run,
-      format.count(entry.last_rows),
-    }
-  end)
-  return format.columns(
+  return listing(
     "lllrlr",
-    list.extend({ { "  table", "by", "mark", "rows", "last change", "its rows" } }, rows)
+    { "  table", "by", "mark", "rows", "last change", "its rows" },
+    run.tables,
+    function(entry)
+      local rows, last_rows = format.count(entry.rows), format.count(entry.last_rows)
+      return { "  " .. entry.target, entry.by, entry.mark or "", rows, entry.last_run, last_rows }
+    end
   )
 end
 
 local function pages(run)
-  local rows = list.map(run.tables, function(entry)
+  return listing("lrr", { "  table", "rows", "pages" }, run.tables, function(entry)
     return { "  " .. entry.name, format.count(entry.rows), ("%d of %d"):format(entry.pages_done, entry.pages) }
   end)
-  return format.columns("lrr", list.extend({ { "  table", "rows", "pages" } }, rows))
+end
+
+local function position(run)
+  if not run.position then return "" end
+  local place = ("  at %s, after %s"):format(run.position, format.several(run.changes, "change"))
+  local applied = run.applied_up_to and "up to " .. run.applied_up_to
+  return list.words(place, applied, run.slot and "(slot " .. run.slot .. ")") .. "\n"
 end
 
 function summary.state(result)
   if #result.runs == 0 then return "Nothing is recorded.\n" end
-  return list.join(result.runs, "\n", function(run)
-    local heading = ("%s%s from %s, started %s"):format(
-      result.cleared and "Cleared: " or "",
-      run.command,
-      run.source,
-      run.started
-    )
-    local position = run.position
-      and list.words(
-          ("  at %s, after %s"):format(run.position, format.several(run.changes, "change")),
-          run.applied_up_to and "up to " .. run.applied_up_to,
-          run.slot and "(slot " .. run.slot .. ")"
-        )
-        .. "\n"
-    return format.printable(heading)
-      .. "\n"
-      .. (position or "")
-      .. (run.tables[1] and run.tables[1].by and marks or pages)(run)
-  end) .. (result.cleared and "\nThe tables stay as they are; copy with --if-exists replace to begin again.\n" or "")
+  local runs = list.join(result.runs, "\n", function(run)
+    local heading = ("%s from %s, started %s"):format(run.command, run.source, run.started)
+    local tables = run.tables[1] and run.tables[1].by and marks(run) or pages(run)
+    return (result.cleared and "Cleared: " or "") .. format.printable(heading) .. "\n" .. position(run) .. tables
+  end)
+  if not result.cleared then return runs end
+  return runs .. "\nThe tables stay as they are; copy with --if-exists replace to begin again.\n"
 end
 
 return summary

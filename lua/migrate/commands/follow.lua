@@ -12,7 +12,6 @@ local planning = require "migrate.plan"
 local records = require "migrate.follow.records"
 local reshape = require "migrate.follow.reshape"
 local resume = require "migrate.run.resume"
-local retry = require "migrate.run.retry"
 local snapshot = require "migrate.follow.snapshot"
 local stream = require "migrate.follow.stream"
 local switch = require "migrate.follow.switch"
@@ -174,10 +173,6 @@ end
 
 ---@type Command
 return function(options, context)
-  local began = core.clock()
   context.totals = { tables = {}, altered = {} }
-  local result = retry(options, context, function()
-    return attempt(options, context)
-  end)
-  return copy.conclude(result, began)
+  return copy.perform(options, context, attempt)
 end

@@ -6,8 +6,8 @@ return function(options, context)
   local job <close> = Job.open(options, context)
   job:read_schema()
   for _, relation in ipairs(job.schema.tables) do
-    relation.key, relation.key_is_unique, relation.narrowed =
-      relation.key and list.pluck(relation.key, "name"), nil, nil
+    relation.key = relation.key and list.pluck(relation.key, "name")
+    relation.key_is_unique, relation.narrowed = nil, nil
   end
   return job.schema
 end

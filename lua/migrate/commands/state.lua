@@ -12,7 +12,7 @@ local KEEPERS = { marks = "migrate.sync.state", follow = "migrate.follow.state" 
 local function describe_copy(ledger)
   local tables = {}
   for _, item in ipairs(ledger:named "table:") do
-    local id, entry = item:sub(7), ledger:get(item)
+    local id, entry = item:match "^table:(.*)", ledger:get(item)
     tables[id] = {
       name = entry.name,
       target = entry.target,
@@ -39,15 +39,16 @@ local function describe_copy(ledger)
   }
 end
 
+local COPY_KEEPER = {
+  describe = describe_copy,
+  clear = function(ledger)
+    resume.abandon(ledger)
+  end,
+}
+
 local function keeper(ledger)
   local module = KEEPERS[ledger.record.command]
-  return module and require(module)
-    or {
-      describe = describe_copy,
-      clear = function()
-        resume.abandon(ledger)
-      end,
-    }
+  return module and require(module) or COPY_KEEPER
 end
 
 local function describe(ledger)
@@ -68,10 +69,11 @@ return function(options)
   local connection <close> = target:connect(clearing and "write" or "read")
   local runs = Ledger.all(target, connection)
   local result = { runs = list.map(runs, describe), cleared = clearing or nil }
-  for _, ledger in ipairs(clearing and runs or {}) do
+  if not clearing then return result end
+  for _, ledger in ipairs(runs) do
     ledger:lock()
   end
-  for _, ledger in ipairs(clearing and runs or {}) do
+  for _, ledger in ipairs(runs) do
     keeper(ledger).clear(ledger, options)
   end
   return result

@@ -1,20 +1,20 @@
 local Job = require "migrate.run.job"
 local Marks = require "migrate.sync.marks"
 local copy = require "migrate.run.copy"
-local core = require "migrate.core"
 local delivery = require "migrate.sync.delivery"
 local failure = require "migrate.failure"
 local first = require "migrate.sync.first"
 local horizon = require "migrate.sync.horizon"
 local list = require "migrate.list"
 local planning = require "migrate.plan"
-local retry = require "migrate.run.retry"
 local shape = require "migrate.sync.shape"
 local state = require "migrate.sync.state"
 local tables = require "migrate.sync.tables"
 local window = require "migrate.sync.window"
 
 local COPYING = list.set "copy upsert"
+
+local VANISHED = "%s is gone from the source, and its copy stays as it was; --exclude it to end this note"
 
 local function check_ends(job)
   if not job.source.open_work then
@@ -65,7 +65,7 @@ local function attempt(options, context)
   if options.schema_only then return first.share(job, plan.mappings) end
   local marks = Marks.open(job, plan.mappings)
   if options.restart and not context.wrote then marks:clear(list.pluck(plan.mappings, "id")) end
-  local all = tables.open(plan, marks)
+  local all, vanished = tables.open(plan, marks), tables.vanished(job, marks)
   local copies = list.find(all, function(synced)
     return COPYING[synced.way]
   end)
@@ -75,16 +75,14 @@ local function attempt(options, context)
     return has_work(synced, marks)
   end)
   if busy[1] then job:timed("rows", delivery.run, plan, marks, busy) end
-  return report(plan, marks, all, copies and first.run(job, marks, all))
+  local result = report(plan, marks, all, copies and first.run(job, marks, all))
+  for _, name in ipairs(vanished) do
+    table.insert(result.notes, VANISHED:format(name))
+  end
+  return result
 end
 
 ---@type Command
 return function(options, context)
-  local began = core.clock()
-  return copy.conclude(
-    retry(options, context, function()
-      return attempt(options, context)
-    end),
-    began
-  )
+  return copy.perform(options, context, attempt)
 end

@@ -1,12 +1,43 @@
 local Job = require "migrate.run.job"
 local Ledger = require "migrate.run.ledger"
 local copy = require "migrate.run.copy"
-local core = require "migrate.core"
 local list = require "migrate.list"
 local planning = require "migrate.plan"
 local resume = require "migrate.run.resume"
-local retry = require "migrate.run.retry"
 local verify = require "migrate.run.verify"
+
+local function is_unfinished(plan)
+  local record = Ledger.find(plan.target, plan.job.control, resume.claims(plan)).record
+  return record ~= nil and record.command == "copy"
+end
+
+---The mappings whose tables the target has. Each other one is a problem.
+local function present(plan, result)
+  local found = {}
+  for _, mapping in ipairs(plan.mappings) do
+    if mapping.action == "absent" then
+      table.insert(result.problems, ("the target has no table %s"):format(plan.target:label(mapping.target)))
+    else
+      table.insert(found, mapping)
+    end
+  end
+  return found
+end
+
+---Gives the verdicts of the tables that differ. Those are problems, unless they are to be repaired.
+local function report(plan, verdicts, result)
+  local differing = {}
+  for _, verdict in ipairs(verdicts) do
+    local mapping = verdict.mapping
+    local entry =
+      { name = mapping.name, target = plan.target:label(mapping.target), rows = verdict.rows, rejected = 0 }
+    local problem = verify.report(verdict, entry)
+    table.insert(result.tables, entry)
+    if problem then table.insert(differing, verdict) end
+    if problem and not plan.options.repair then table.insert(result.problems, problem) end
+  end
+  return differing
+end
 
 local function attempt(options, context)
   local job <close> = Job.open(options, context)
@@ -16,25 +47,10 @@ local function attempt(options, context)
   local ledger = options.repair and resume.open(plan)
   planning.match(plan)
   local result = { notes = {}, not_carried = {}, phases = context.phases, tables = {}, problems = {} }
-  local unfinished = not options.repair and Ledger.find(job.target, job.control, resume.claims(plan)).record
-  if unfinished and unfinished.command == "copy" then
+  if not options.repair and is_unfinished(plan) then
     table.insert(result.notes, "a copy into these tables is unfinished")
   end
-  local present = list.filter(plan.mappings, function(mapping)
-    if mapping.action ~= "absent" then return true end
-    table.insert(result.problems, ("the target has no table %s"):format(job.target:label(mapping.target)))
-  end)
-  local differing = list.filter(verify.compare(plan, present, not options.repair), function(verdict)
-    local entry = {
-      name = verdict.mapping.name,
-      target = job.target:label(verdict.mapping.target),
-      rows = verdict.rows,
-      rejected = 0,
-    }
-    local problem = verify.report(verdict, list.extend(result.tables, { entry })[#result.tables])
-    list.extend(result.problems, not options.repair and { problem } or nil)
-    return problem
-  end)
+  local differing = report(plan, verify.compare(plan, present(plan, result), not options.repair), result)
   if options.repair and differing[1] then
     list.extend(result.problems, verify.repair(plan, ledger, differing))
     result.repaired = true
@@ -44,11 +60,5 @@ end
 
 ---@type Command
 return function(options, context)
-  local began = core.clock()
-  return copy.conclude(
-    retry(options, context, function()
-      return attempt(options, context)
-    end),
-    began
-  )
+  return copy.perform(options, context, attempt)
 end

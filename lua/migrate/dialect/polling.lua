@@ -26,6 +26,13 @@ function Dialect:can_rise(column)
   return #self:paging_columns { columns = { column }, key = { column } } == 1
 end
 
+---Whether the engine gives a column a new value with each change to its row.
+---@param _column Column
+---@return boolean
+function Dialect:is_version(_column)
+  return false
+end
+
 ---The literal of a value as people write it; bytes come as hexadecimal digits.
 ---@param column Column
 ---@param text string

@@ -2,9 +2,11 @@
 local core = require "migrate.core"
 local diagnose = require "migrate.run.diagnose"
 local failure = require "migrate.failure"
+local format = require "migrate.format"
 local list = require "migrate.list"
 local planning = require "migrate.plan"
 local resume = require "migrate.run.resume"
+local retry = require "migrate.run.retry"
 local rows = require "migrate.run.rows"
 local script = require "migrate.plan.script"
 local steps = require "migrate.run.steps"
@@ -135,7 +137,7 @@ function copy.table_result(mapping, totals, notes)
     rejected = totals.rejected,
     pages = totals.pages,
     target = (target.schema and target.schema .. "." or "") .. (target.final_name or target.name),
-    seconds = totals.seconds * 1000 // 1 / 1000,
+    seconds = format.rounded(totals.seconds),
     skipped = mapping.action == "skip" or nil,
     altered = next(totals.altered) and list.sum(list.keys(totals.altered), function(what)
       return totals.altered[what]
@@ -211,8 +213,22 @@ end
 ---@return table
 ---@return integer
 function copy.conclude(result, began)
-  result.seconds = (core.clock() - began) * 1000 // 1 / 1000
+  result.seconds = format.rounded(core.clock() - began)
   return result, result.problems[1] and 3 or 0
+end
+
+---Calls `attempt(options, context, ...)` until it succeeds or fails for good, and concludes its result.
+---@param options table
+---@param context Context
+---@param attempt fun(options: table, context: Context, ...): table
+---@return table
+---@return integer
+function copy.perform(options, context, attempt, ...)
+  local began, arguments = core.clock(), table.pack(...)
+  local result = retry(options, context, function()
+    return attempt(options, context, table.unpack(arguments, 1, arguments.n))
+  end)
+  return copy.conclude(result, began)
 end
 
 return copy

@@ -7,6 +7,7 @@ local core = require "migrate.core"
 local endpoint = require "migrate.endpoint"
 local failure = require "migrate.failure"
 local find_databases = require "migrate.run.databases"
+local format = require "migrate.format"
 local hooks = require "migrate.hooks"
 local json = require "migrate.json"
 local list = require "migrate.list"
@@ -238,7 +239,7 @@ function each.run(options, context)
   elseif self.writes then
     self:forget()
   end
-  total.seconds = (core.clock() - began) * 1000 // 1 / 1000
+  total.seconds = format.rounded(core.clock() - began)
   return total, failed[1] and 1 or total.problems[1] and 3 or 0
 end
 

@@ -2,10 +2,12 @@
 local core = require "migrate.core"
 local endpoint = require "migrate.endpoint"
 local failure = require "migrate.failure"
+local format = require "migrate.format"
 local hooks = require "migrate.hooks"
 local list = require "migrate.list"
 local origin = require "migrate.run.origin"
 local pages = require "migrate.run.pages"
+local refuse_unfinished = require "migrate.run.unfinished"
 local selection = require "migrate.plan.selection"
 
 ---@class Job
@@ -83,7 +85,7 @@ function Job:timed(name, action, ...)
   local began, phases = core.clock(), self.context.phases
   local results = table.pack(action(...))
   local phase = list.named(phases, name) or list.extend(phases, { { name = name, seconds = 0 } })[#phases]
-  phase.seconds = (phase.seconds + core.clock() - began + 0.0005) * 1000 // 1 / 1000
+  phase.seconds = format.rounded(phase.seconds + core.clock() - began)
   return table.unpack(results, 1, results.n)
 end
 
@@ -151,6 +153,7 @@ function Job:read_schema(snapshot)
   self.listed = list.filter(chosen, function(listed)
     return listed.kind == "table" or listed.as_table
   end)
+  if source.traits.rows_only then refuse_unfinished(source, self.readers[1], self.listed) end
   self.workers = count_workers(self, self.query and options.key and { {} } or self.listed)
   if snapshot then
     self:check_readable()
@@ -165,7 +168,8 @@ function Job:read_schema(snapshot)
   if options.origin then origin.mark(self) end
 end
 
----The source's `change_token`, unless a query, a view or a condition could give other rows by the clock alone.
+---The source's `change_token`, unless a query, a view or a condition could give other rows by the clock
+---alone.
 ---@return string?
 function Job:change_token()
   local computed = list.find(self.schema.tables, function(relation)

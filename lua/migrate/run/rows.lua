@@ -3,6 +3,7 @@ local Rejects = require "migrate.run.rejects"
 local core = require "migrate.core"
 local failure = require "migrate.failure"
 local flows = require "migrate.run.flows"
+local format = require "migrate.format"
 local list = require "migrate.list"
 local pages = require "migrate.run.pages"
 local recheck = require "migrate.run.recheck"
@@ -89,7 +90,7 @@ local function move_page(job, page, gauge, reader, writer, options, draft)
     rejected = draft.count - rejected_before,
     digest = moved.digest,
     altered = altered_by_name(mapping, moved),
-    seconds = (gauge.accounted - since) * 1000 // 1 / 1000,
+    seconds = format.rounded(gauge.accounted - since),
   }
 end
 

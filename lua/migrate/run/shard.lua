@@ -5,11 +5,9 @@
 local Job = require "migrate.run.job"
 local Ledger = require "migrate.run.ledger"
 local copy = require "migrate.run.copy"
-local core = require "migrate.core"
 local failure = require "migrate.failure"
 local list = require "migrate.list"
 local resume = require "migrate.run.resume"
-local retry = require "migrate.run.retry"
 local rows = require "migrate.run.rows"
 
 ---@class Share
@@ -130,9 +128,7 @@ local function prepare(options, context)
     changes[item] = list.merge({ pages = 1, page_bytes = math.ceil(page.bytes) }, ledger:get(item))
   end
   ledger:put(changes)
-  if not ledger:named("page:")[1] then
-    ledger:update { token = job:change_token() or false }
-  end
+  if not ledger:named("page:")[1] then ledger:update { token = job:change_token() or false } end
   local result = result_of(plan, ledger, {})
   result.notes = list.extend({}, plan.notes, { ("%d pages await the workers (--shard I/N)"):format(#all) })
   return result
@@ -158,9 +154,7 @@ local function enrol(plan, share)
     resume.check(plan, ledger)
     if not ledger:get(item) then ledger:put { [item] = {} } end
     local token = ledger.record.token
-    if token and token ~= job:change_token() then
-      ledger:update { token = false }
-    end
+    if token and token ~= job:change_token() then ledger:update { token = false } end
   end)
 end
 
@@ -221,19 +215,14 @@ end
 ---Runs `--shard prepare` or `--shard I/N`. Neither ends with differences: those are for finish to report.
 ---@type Command
 function shard.run(options, context)
-  local began, share = core.clock(), options.shard ~= "prepare" and parse_share(options.shard)
+  local share = options.shard ~= "prepare" and parse_share(options.shard)
   if share then
     -- A run takes out of its file the lines of pages that it has not seen committed.
     local stem, extension = options.rejects_file:match "^(.+)(%.[^./]*)$"
     local own_file = ("%s.%d%s"):format(stem or options.rejects_file, share.number, extension or "")
     options = list.merge(options, { rejects_file = own_file })
   end
-  return copy.conclude(
-    retry(options, context, function()
-      return (share and work or prepare)(options, context, share)
-    end),
-    began
-  )
+  return copy.perform(options, context, share and work or prepare, share)
 end
 
 ---Stands in for `resume.open` in `--shard finish`, which begins no run and discards none.

@@ -1,7 +1,6 @@
 -- A table's rising columns: the SQL that orders its rows by them, and the fingerprints of its rows.
 local core = require "migrate.core"
 local failure = require "migrate.failure"
-local fleeting = require "migrate.sync.fleeting"
 local list = require "migrate.list"
 local selection = require "migrate.plan.selection"
 
@@ -54,21 +53,17 @@ local function rising_columns(job, relation, columns)
   return by
 end
 
-local function numbers_rows(by, key, relation)
-  if
-    list.find(by, function(column)
-      return TIMES[column.type.kind] or column.native_type == "rowversion"
-    end)
-  then
-    return false
-  end
+local function numbers_rows(source, by, key, relation)
+  local changing = list.find(by, function(column)
+    return TIMES[column.type.kind] or source:is_version(column)
+  end)
+  if changing then return false end
+  if by[1].identity then return true end
+  if not key then return by[1].type.kind ~= "text" end
   local named = list.set(by)
-  return not key and by[1].type.kind ~= "text"
-    or by[1].identity ~= nil
-    or key ~= nil
-      and not list.find(key, function(column)
-        return not named[column] and not (relation.origin and column.name == relation.origin.name)
-      end)
+  return not list.find(key, function(column)
+    return not named[column] and not (relation.origin and column.name == relation.origin.name)
+  end)
 end
 
 ---@param job Job
@@ -92,7 +87,7 @@ function Cursor.new(job, relation)
     columns = columns,
     key = key,
     is_time = TIMES[by[1].type.kind] or false,
-    is_id = numbers_rows(by, key, relation),
+    is_id = numbers_rows(job.source, by, key, relation),
     nullable = list.find(columns, function(column)
       return column.nullable
     end) ~= nil,
@@ -153,12 +148,8 @@ function Cursor:greatest(condition, skipped)
   local query = source:query(self.relation, texts, Cursor.both(self:present(), condition))
   local order = (" ORDER BY %s DESC"):format(table.concat(values(self), " DESC, "))
   local reader = self.job.readers[1]
-  local row = failure.within(
-    source:label(self.relation),
-    reader.execute,
-    reader,
-    source:row_after(query .. order, skipped or 0)
-  )[1]
+  local statement = source:row_after(query .. order, skipped or 0)
+  local row = failure.within(source:label(self.relation), reader.execute, reader, statement)[1]
   return row and list.map(self.columns, function(column, i)
     return source:literal(column, row[i])
   end)
@@ -213,7 +204,7 @@ end
 ---@return Column[]
 function Cursor:sieve(names)
   local placing, wanted = list.set(list.extend({}, self.by, self.key)), names or list.pluck(self.all, "name")
-  local ignored = fleeting(self.job.source, self.relation)
+  local ignored = self.job.source:fleeting_columns(self.relation)
   local columns = list.map(wanted, function(name)
     local column = list.named(self.all, name)
     return (placing[column] or not ignored[name]) and column
@@ -233,15 +224,9 @@ end
 ---@param condition string
 ---@param reader? Connection the job's first, unless given
 function Cursor:scan(sieve, columns, condition, reader)
-  local job = self.job
-  failure.within(
-    job.source:label(self.relation),
-    sieve.scan,
-    sieve,
-    reader or job.readers[1],
-    job.source:select(self.relation, columns, condition),
-    {}
-  )
+  local source = self.job.source
+  local query = source:select(self.relation, columns, condition)
+  failure.within(source:label(self.relation), sieve.scan, sieve, reader or self.job.readers[1], query, {})
 end
 
 return Cursor

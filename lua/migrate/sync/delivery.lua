@@ -53,20 +53,39 @@ end
 
 -- Rows are compared whole, since a table that only gains rows may hold several versions of one.
 local function find_missing(job, mapping)
-  if job.target.require_readable then
-    local failed = failure.catch(job.target.require_readable, job.target)
-    if failed then
-      failure.refuse(
-        ("%s: the rows that it has already cannot be read"):format(mapping.name),
-        "write it anew with --if-exists replace"
-      )
-    end
+  if job.target.require_readable and failure.catch(job.target.require_readable, job.target) then
+    failure.refuse(
+      ("%s: the rows that it has already cannot be read"):format(mapping.name),
+      "write it anew with --if-exists replace"
+    )
   end
   local keyless = list.merge(mapping, { key = false })
   return compare.tables(job, { keyless }, { [keyless] = pages.of(job.source, keyless) })[1]
 end
 
----The passes that deliver a table's rows, each a function of the MoveOptions.
+---The condition on the rows up to the mark that have a value in a column which the table has gained.
+local function newly_filled(source, synced)
+  local gained, beyond = shape.gained(synced), synced.news.beyond
+  if synced.appends or not gained[1] then return nil end
+  local filled = list.join(gained, " OR ", function(column)
+    return source:value_of(column) .. " IS NOT NULL"
+  end)
+  return Cursor.both(filled, beyond and ("CASE WHEN %s THEN 1 ELSE 0 END = 0"):format(beyond))
+end
+
+---@alias Pass fun(options: MoveOptions): Moved
+
+---@return Pass?
+local function completing(job, mapping)
+  local verdict = find_missing(job, mapping)
+  if verdict.missing == 0 then return nil end
+  return function(options)
+    local flow = flows.from_target(job, mapping, flows.load(job, mapping))
+    return verdict.comparison:load("missing", flow, job.control, options)
+  end
+end
+
+---@return Pass[] passes that deliver a table's rows
 local function passes(job, synced, flow)
   local mapping, news, reader, writer = synced.mapping, synced.news, job.readers[1], job.control
   local function moving(condition)
@@ -74,45 +93,26 @@ local function passes(job, synced, flow)
       return flow:move(reader, job.source:select(mapping.source, mapping.columns, condition), writer, options)
     end
   end
+  local function sifting(options)
+    local columns = list.extend({}, mapping.columns, news.sieve_columns)
+    return news.sieve:move(flow, reader, job.source:select(mapping.source, columns, news.window), writer, options)
+  end
   if synced.from_now then return {} end
   if synced.way == "append" then return { moving() } end
-  if synced.way == "complete" then
-    local verdict = find_missing(job, mapping)
-    return {
-      verdict.missing > 0 and function(options)
-        return verdict.comparison:load(
-          "missing",
-          flows.from_target(job, mapping, flows.load(job, mapping)),
-          writer,
-          options
-        )
-      end or nil,
-    }
-  end
-  local filled = not synced.appends
-    and list.join(shape.gained(synced), " OR ", function(column)
-      return job.source:value_of(column) .. " IS NOT NULL"
-    end)
-  return list.extend({
-    news.sieve and function(options)
-      local columns = list.extend({}, mapping.columns, news.sieve_columns)
-      return news.sieve:move(flow, reader, job.source:select(mapping.source, columns, news.window), writer, options)
-    end,
-  }, {
-    filled and filled ~= "" and moving(
-      Cursor.both(filled, news.beyond and ("CASE WHEN %s THEN 1 ELSE 0 END = 0"):format(news.beyond))
-    ) or nil,
-  }, { news.beyond and moving(news.beyond) })
+  if synced.way == "complete" then return { completing(job, mapping) } end
+  local filled = newly_filled(job.source, synced)
+  return list.extend(
+    { news.sieve and sifting },
+    { filled and moving(filled) },
+    { news.beyond and moving(news.beyond) }
+  )
 end
 
 local function prepare(job, synced)
   local mapping = synced.mapping
   synced.appends = synced.appends or synced.way == "append" and not mapping.target.key
-  local flow = flows.from_source(
-    job,
-    mapping,
-    flows.load(job, mapping, not synced.appends and synced.mark and "upsert" or nil)
-  )
+  local load = flows.load(job, mapping, not synced.appends and synced.mark and "upsert" or nil)
+  local flow = flows.from_source(job, mapping, load)
   synced.passes = passes(job, synced, flow)
   synced.next_mark, synced.seen = window.advance(synced)
   return {
@@ -184,13 +184,8 @@ local function transact(plan, marks, tables)
     job.control:execute(before)
     for _, synced in ipairs(tables) do
       synced.totals = deliver(synced, options_for(synced.name, item_of(synced)), draft)
-      Marks.store(
-        changes,
-        marks.ledger,
-        synced.id,
-        window.count(synced.next_mark, synced, synced.totals.rows),
-        synced.seen
-      )
+      local mark = window.count(synced.next_mark, synced, synced.totals.rows)
+      Marks.store(changes, marks.ledger, synced.id, mark, synced.seen)
     end
     draft:keep()
     marks.ledger:commit(job.control, changes, list.extend({}, after, job.target:harden()))

@@ -38,12 +38,10 @@ end
 local function index_key(synced)
   local relation, key = synced.cursor.relation, synced.cursor.key
   if synced.appends or relation.key_is_unique then return end
-  table.insert(
-    relation.indexes,
-    { parts = list.map(key, function(column)
-      return { column = column.name }
-    end) }
-  )
+  local parts = list.map(key, function(column)
+    return { column = column.name }
+  end)
+  table.insert(relation.indexes, { parts = parts })
 end
 
 ---Plans a copy that skips the tables which `presets` says to. The objects that belong to no table came with
@@ -52,10 +50,10 @@ local function prepare(job, presets, partial)
   local schema = job.schema
   job.options.presets = presets
   if next(presets) then
-    schema.views, schema.objects =
-      {}, list.filter(schema.objects, function(object)
-        return object.early or object.table
-      end)
+    schema.views = {}
+    schema.objects = list.filter(schema.objects, function(object)
+      return object.early or object.table
+    end)
   end
   local notes = pacify(schema, partial)
   local plan, ledger = job:timed("planning", copy.prepare, job)

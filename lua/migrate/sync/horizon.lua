@@ -63,9 +63,9 @@ local function has_settled(sighting, work)
   if sighting.due then return os.time() >= sighting.due end
   local ids = list.pluck(work, "id")
   local is_open = list.set(ids)
-  if list.find(sighting.waits or {}, function(id)
-    return is_open[id]
-  end) then return false end
+  for _, id in ipairs(sighting.waits or {}) do
+    if is_open[id] then return false end
+  end
   sighting.rounds, sighting.waits = sighting.waits and sighting.rounds + 1 or 0, ids
   return #ids == 0 or sighting.rounds == 2
 end
@@ -78,10 +78,8 @@ end
 local function judge(synced, open, lag_seconds)
   local sighting = synced.sighting
   synced.work = open and concerning(synced, open)
-  for _, candidate in ipairs {
-    synced.pending or sighting,
-    synced.pending ~= sighting and synced.pending and sighting or nil,
-  } do
+  local oldest = synced.pending or sighting
+  for _, candidate in ipairs { oldest, oldest ~= sighting and sighting or nil } do
     candidate.due = not open and (candidate.due or os.time() + lag_seconds) or nil
     if has_settled(candidate, synced.work) then
       settle(synced, candidate)
@@ -154,9 +152,8 @@ end
 function horizon.find(job, tables)
   local waiting = list.filter(tables, function(synced)
     local mark = synced.mark or {}
-    synced.sighting, synced.settled, synced.pending =
-      sight(synced), mark.settled, mark.pending and list.merge(mark.pending)
-    synced.blind = mark.blind
+    synced.sighting, synced.settled, synced.blind = sight(synced), mark.settled, mark.blind
+    synced.pending = mark.pending and list.merge(mark.pending)
     local top = synced.sighting.top
     synced.has_news = not Cursor.same(top, mark.top)
     return top and not Cursor.same(top, mark.settled and mark.settled.top)

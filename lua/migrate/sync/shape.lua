@@ -37,8 +37,15 @@ function shape.of(job, mapping, cursor)
   }
 end
 
-local function check_origin(now, mark)
-  if now.identity ~= mark.identity and now.source ~= mark.source or now.name ~= mark.name then
+---@param mark Mark
+---@param source Dialect
+---@return boolean
+function shape.has_source(mark, source)
+  return mark.identity == source.identity or mark.source == source.display
+end
+
+local function check_origin(now, mark, source)
+  if not shape.has_source(mark, source) or now.name ~= mark.name then
     failure.refuse(
       ("%s is synced from %s in %s"):format(mark.target, mark.name, mark.source),
       "choose another name with --into, merge databases with --each, or change its source with --restart"
@@ -73,9 +80,9 @@ end
 
 local function check_counter(cursor, mark)
   local identity = cursor.columns[1].identity
-  local next, floor =
-    identity and tonumber(identity.next), mark.floor and tonumber(mark.floor.bound[1]:match "^'?(%-?%d+)'?$")
-  if next and floor and next <= floor and not cursor:greatest(cursor:above(mark.floor)) then
+  local counter = identity and tonumber(identity.next)
+  local floor = mark.floor and tonumber(mark.floor.bound[1]:match "^'?(%-?%d+)'?$")
+  if counter and floor and counter <= floor and not cursor:greatest(cursor:above(mark.floor)) then
     failure.refuse(
       ("%s is numbered from %s again, which is below its mark"):format(mark.name, identity.next),
       AFRESH .. ", and add --if-exists truncate to drop the old ones"
@@ -86,7 +93,7 @@ end
 ---Refuses a table that has changed otherwise than by gaining columns.
 ---@param synced Synced with a mark
 function shape.check(synced)
-  check_origin(synced.shape, synced.mark)
+  check_origin(synced.shape, synced.mark, synced.cursor.job.source)
   check_columns(synced.shape, synced.mark)
   check_counter(synced.cursor, synced.mark)
 end
@@ -132,12 +139,10 @@ end
 function shape.extend(plan, tables)
   local job, statements = plan.job, {}
   if #tables == 0 then return end
-  local found = plan.target:catalog(
-    job.control,
-    list.map(tables, function(synced)
-      return { schema = synced.found.schema, name = synced.found.name, kind = "table" }
-    end)
-  ).tables
+  local wanted = list.map(tables, function(synced)
+    return { schema = synced.found.schema, name = synced.found.name, kind = "table" }
+  end)
+  local found = plan.target:catalog(job.control, wanted).tables
   for _, synced in ipairs(tables) do
     local relation = list.find(found, function(each)
       return lookup.id(each) == lookup.id(synced.found)
@@ -154,11 +159,8 @@ function shape.extend(plan, tables)
   end
   if #statements == 0 then return end
   job.context.wrote = true
-  local failed = failure.catch(
-    job.control.execute,
-    job.control,
-    list.extend({}, plan.target:begin(), statements, plan.target:commit())
-  )
+  local transaction = list.extend({}, plan.target:begin(), statements, plan.target:commit())
+  local failed = failure.catch(job.control.execute, job.control, transaction)
   if failed then
     failed.kind = job.options.shares_tables and "conflict" or failed.kind -- another database may have just added them
     error(failed, 0)

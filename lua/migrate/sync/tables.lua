@@ -104,15 +104,44 @@ function tables.open(plan, marks)
   if #changed == 0 then return all end
   plan:survey(job.target:names(job.control))
   local unfinished = Ledger.find(job.target, job.control, resume.claims(plan))
-  shape.extend(
-    plan,
-    list.filter(changed, function(synced)
-      synced.found = plan:find(synced.mapping.target, TABLE)
-      synced.way = synced.way or first_way(job, synced, unfinished)
-      return synced.found and synced.stored and synced.way ~= "copy"
-    end)
-  )
+  local growing = {}
+  for _, synced in ipairs(changed) do
+    synced.found = plan:find(synced.mapping.target, TABLE)
+    synced.way = synced.way or first_way(job, synced, unfinished)
+    if synced.found and synced.stored and synced.way ~= "copy" then table.insert(growing, synced) end
+  end
+  shape.extend(plan, growing)
   return all
+end
+
+local function matches_any(globs, label)
+  return list.find(globs, function(glob)
+    local matches = selection.matcher(glob)
+    return matches(label) or matches(label:match "^[^.]*%.(.*)$" or label)
+  end)
+end
+
+---The tables that this sync would select and has filled before, but that the source no longer has.
+---@param job Job
+---@param marks Marks
+---@return string[] names
+function tables.vanished(job, marks)
+  local source, options = job.source, job.options
+  local function label(listed)
+    return source:label(listed)
+  end
+  local selected = list.set(list.map(job.listed, label))
+  local left_out = list.map(job.query and {} or marks:ids(), function(id)
+    local mark = marks:get(id)
+    local is_ours = not mark.cleared and shape.has_source(mark, source) and not mark.settings.query
+    local is_wanted = matches_any(options.table or { "*" }, mark.name)
+      and not matches_any(options.exclude or {}, mark.name)
+    return is_ours and is_wanted and not selected[mark.name] and mark.name
+  end)
+  local present = left_out[1] and list.set(list.map(source:list(job.readers[1]), label))
+  return list.filter(left_out, function(name)
+    return not present[name]
+  end)
 end
 
 return tables

@@ -57,20 +57,28 @@ local function next_floor(synced)
   return wanted
 end
 
+---The condition on the rows from a mark's floor to its top, if it has one.
+local function up_to_mark(cursor, mark)
+  return mark.top and Cursor.both(cursor:above(mark.floor), cursor:is("<=", mark.top))
+end
+
 ---The rows that the last poll may have seen, in ranges, each with whether a change to one of its rows counts.
 ---Where rows are only added, a change counts if it may have come with the very stamp that the row had.
+---@return {condition: string, changes: boolean}[]
 local function ranges(cursor, mark)
-  local known = mark.top and Cursor.both(cursor:above(mark.floor), cursor:is("<=", mark.top))
-  local all = { cursor.nullable and { cursor:absent(), not (mark.appends and cursor.key) } or nil }
-  local settled = mark.settled
-  if not known or not mark.appends or cursor.is_id or not settled then
-    return list.extend(all, { known and { known, not (mark.appends and cursor.is_id) } })
+  local known, settled, all = up_to_mark(cursor, mark), mark.settled, {}
+  local function add(condition, changes)
+    all[#all + 1] = { condition = condition, changes = changes }
   end
-  local stale = Cursor.both(cursor:is("<", settled.top), settled.present and cursor:is("<", settled.present))
-  return list.extend(
-    all,
-    { { Cursor.both(known, stale), false }, { Cursor.both(known, "NOT (" .. stale .. ")"), true } }
-  )
+  if cursor.nullable then add(cursor:absent(), not (mark.appends and cursor.key)) end
+  if known and mark.appends and not cursor.is_id and settled then
+    local stale = Cursor.both(cursor:is("<", settled.top), settled.present and cursor:is("<", settled.present))
+    add(Cursor.both(known, stale), false)
+    add(Cursor.both(known, "NOT (" .. stale .. ")"), true)
+  elseif known then
+    add(known, not (mark.appends and cursor.is_id))
+  end
+  return all
 end
 
 ---What a poll has to deliver of one table.
@@ -88,13 +96,12 @@ function window.inspect(synced, marks)
   local cursor, mark, fresh = synced.cursor, synced.mark, 0
   local sieve, columns = cursor:sieve(list.pluck(mark.columns, "name"))
   sieve:recall(marks:seen(synced.id))
-  local all = ranges(cursor, mark)
-  for _, range in ipairs(all) do
-    cursor:scan(sieve, columns, range[1])
-    fresh = sieve:sift(range[2])
+  for _, range in ipairs(ranges(cursor, mark)) do
+    cursor:scan(sieve, columns, range.condition)
+    fresh = sieve:sift(range.changes)
   end
   local beyond = Cursor.both(cursor:above(mark.floor), mark.top and cursor:is(">", mark.top))
-  local known = mark.top and Cursor.both(cursor:above(mark.floor), cursor:is("<=", mark.top))
+  local known = up_to_mark(cursor, mark)
   return {
     sieve = fresh > 0 and sieve or nil,
     sieve_columns = columns,
@@ -124,7 +131,7 @@ function window.advance(synced)
   cursor:scan(sieve, columns, cursor:above(floor))
   if cursor.nullable then cursor:scan(sieve, columns, cursor:absent()) end
   local seen = sieve:seen()
-  return list.merge(synced.shape, {
+  local mark = list.merge(synced.shape, {
     version = Marks.VERSION,
     start = synced.start,
     appends = synced.appends,
@@ -136,8 +143,8 @@ function window.advance(synced)
     blind = synced.blind,
     clock = time and { now = time.now, offset = time.offset, high = time.high },
     remembered = #seen // Marks.DIGITS_PER_ROW,
-  }),
-    seen
+  })
+  return mark, seen
 end
 
 ---Counts a run in a mark.

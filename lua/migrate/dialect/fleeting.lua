@@ -2,6 +2,11 @@
 local list = require "migrate.list"
 local tokens = require "migrate.sql.tokens"
 
+---@class Dialect
+local Dialect = {}
+
+-- No engine gives one of these names another meaning, so one list serves them all, and products behind ODBC
+-- too.
 local KEYWORDS =
   list.set "CURRENT_TIMESTAMP CURRENT_DATE CURRENT_TIME LOCALTIME LOCALTIMESTAMP UTC_TIMESTAMP UTC_DATE UTC_TIME"
 
@@ -40,23 +45,31 @@ local function select_items(all)
   return items
 end
 
----@param source Dialect
----@param relation Relation
----@return table<string, true> names
-return function(source, relation)
-  local names, counted = {}, not relation.narrowed
-  for position, item in ipairs(relation.select and select_items(tokens.scan(relation.select, source) or {}) or {}) do
-    counted = counted and not is_symbol(item.last, "*")
+---Items and columns go together by position, unless a `*` or --columns has shifted them.
+local function add_selected(names, relation, items)
+  local by_position = not relation.narrowed
+  for position, item in ipairs(items) do
+    by_position = by_position and not is_symbol(item.last, "*")
     for i, column in ipairs(item.fleeting and relation.columns or {}) do
-      local is_it = counted and i == position or not counted and column.name:lower() == item.last.value:lower()
-      names[column.name] = names[column.name] or is_it or nil
+      if by_position and i == position or not by_position and column.name:lower() == item.last.value:lower() then
+        names[column.name] = true
+      end
     end
   end
+end
+
+---@param relation Relation
+---@return table<string, true> names
+function Dialect:fleeting_columns(relation)
+  local names = {}
+  if relation.select then add_selected(names, relation, select_items(tokens.scan(relation.select, self) or {})) end
   for _, column in ipairs(relation.columns) do
-    local all = column.value and tokens.scan(column.value, source) or {}
+    local all = column.value and tokens.scan(column.value, self) or {}
     for i = 1, #all do
-      names[column.name] = names[column.name] or is_fleeting(all, i) or nil
+      if is_fleeting(all, i) then names[column.name] = true end
     end
   end
   return names
 end
+
+return Dialect
