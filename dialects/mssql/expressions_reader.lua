@@ -14,6 +14,14 @@ local common = Reader.functions
 -- The length of VARCHAR in a cast that names none.
 local CAST_LENGTH = 30
 
+-- Money differs from other decimals: what is calculated from it keeps four digits, and its cast rounds.
+local MONEY = { kind = "decimal", scale = 4, money = true }
+
+---@param how "round"|"truncate"
+local function as_money(how, node)
+  return list.merge(build.shorten(how, node, MONEY.scale), { type = MONEY })
+end
+
 local PARTS = {}
 for part, spellings in pairs {
   year = "year yy yyyy",
@@ -91,6 +99,14 @@ functions.isnull = define("any any", function(reader, node, otherwise)
   if node.type.kind == "null" then return otherwise end
   return op("coalesce", node.type, node, reader:cast(otherwise, node.type))
 end)
+
+-- So have theirs.
+for name, signature in pairs { power = "number float", degrees = "number", radians = "number" } do
+  functions[name] = define(signature, function(reader, x, exponent)
+    local node = op(name, tree.FLOAT, reader:float(x), exponent)
+    return (exponent or x.type.kind == "integer") and reader:convert(node, x.type) or node
+  end)
+end
 
 functions.round = define("number whole whole?", function(_, x, digits, truncates)
   local short = build.shorten((truncates or 0) ~= 0 and "truncate" or "round", x, digits)
@@ -243,7 +259,13 @@ read_aggregates.avg = aggregates.define("number", function(reader, aggregate, _,
   if node.type.kind == "integer" then
     return build.quotient(aggregate("sum", tree.BIGINT, node), aggregate("count", tree.BIGINT, node))
   end
-  return aggregate("avg", node.type.kind == "float" and tree.FLOAT or reader:quotient_type(node.type), node)
+  local average =
+    aggregate("avg", node.type.kind == "float" and tree.FLOAT or reader:quotient_type(node.type), node)
+  return node.type.money and as_money("truncate", average) or average
+end)
+
+read_aggregates.sum = aggregates.define("number", function(_, aggregate, _, node)
+  return aggregate("sum", node.type.money and MONEY or build.wider(node.type, tree.BIGINT), node)
 end)
 
 local function user()
@@ -272,6 +294,7 @@ local SQLServer = Reader:extend {
 
 function SQLServer:column_type(column)
   local type = Reader.column_type(self, column)
+  if (column.native_type or ""):find "money$" then return MONEY end
   return type.kind == "text" and list.merge(type, { padded = true }) or type
 end
 
@@ -283,7 +306,7 @@ end
 
 function SQLServer:cast_type(name)
   name = name:gsub("[][]", ""):lower():gsub("^sys%.", "")
-  local type = Reader.cast_type(self, name)
+  local type = name:find "money$" and MONEY or Reader.cast_type(self, name)
   return (type.kind == "text" and name:find "char$") and list.merge(type, { length = CAST_LENGTH }) or type
 end
 
@@ -292,14 +315,28 @@ function SQLServer:cast(node, type)
     tree.refuse "it turns a time into text without a style"
   end
   -- DATETIME holds three digits, so that a time loses nothing on its way back there.
-  if type.kind == "datetime" and tree.search(node, function(part)
-    return part.op == "now"
-  end) then
-    return self:convert(node, type)
-  end
+  if type.kind == "datetime" and tree.has_now(node) then return self:convert(node, type) end
+  if type.money then return as_money("round", self:convert(node, type)) end
   local cast = Reader.cast(self, node, type)
   if type.kind ~= "text" or not type.fixed or not type.length then return cast end
   return op("pad_right", cast.type, cast, tree.number(type.length), tree.text " ")
+end
+
+function SQLServer:operate(name, a, b, syntax)
+  local node = Reader.operate(self, name, a, b, syntax)
+  local is_money = a.type.money and (b.type.money or b.type.kind == "integer")
+    or b.type.money and a.type.kind == "integer"
+  return is_money and node.type.kind == "decimal" and as_money(name == "/" and "truncate" or "round", node) or node
+end
+
+function SQLServer:integer(node, type)
+  return Reader.integer(self, node.type.money and build.shorten("round", node, 0) or node, type)
+end
+
+-- A bit and a tinyint have no sign.
+function SQLServer:complement(node)
+  if node.type.kind == "boolean" then return build.negated(node, true) end
+  return node.type.unsigned and build.subtract(255, node) or Reader.complement(self, node)
 end
 
 -- A number counts days from 1900.

@@ -92,10 +92,8 @@ for _, name in ipairs { "add", "subtract", "multiply" } do
   spellings[name] = function(writer, node)
     local left = node[1]
     local narrow = (node.type.bits or 64) > 32 and left.op ~= name or left.stored and (left.stored.bits or 64) < 32
-    return writer:fill(
-      operations[name],
-      { node.type.kind == "integer" and narrow and widened(left) or left, node[2] }
-    )
+    if narrow and node.type.kind == "integer" then left = widened(left) end
+    return writer:fill(operations[name], { left, node[2] })
   end
 end
 
@@ -142,14 +140,11 @@ function spellings.replace(writer, node)
   return writer:fill(exact and operations.replace or "REPLACE($1, $2 COLLATE Latin1_General_BIN2, $3)", node)
 end
 
+local SPACE_TRIMS = { BOTH = "LTRIM(RTRIM($1))", LEADING = "LTRIM($1)", TRAILING = "RTRIM($1)" }
+
 function spellings.trim(writer, node)
   local characters, side = node[2], node.side
-  if not characters then
-    return writer:fill(
-      side == "BOTH" and "LTRIM(RTRIM($1))" or side == "LEADING" and "LTRIM($1)" or "RTRIM($1)",
-      node
-    )
-  end
+  if not characters then return writer:fill(SPACE_TRIMS[side], node) end
   if side == "BOTH" then return writer:fill("TRIM($2 FROM $1)", node) end
   if characters.op ~= "text" or characters.value:find "[][^#-]" then
     writer:lacks "way to trim these characters from one side"
@@ -235,10 +230,10 @@ function spellings.join_group(writer, node)
   return joined .. (order ~= "" and " WITHIN GROUP (" .. order .. ")" or ""), true
 end
 
--- These need an order.
-for name in
-  pairs(list.set "row_number rank dense_rank ntile percent_rank cume_dist first_value last_value lag lead")
-do
+local NEED_ORDER =
+  list.set "row_number rank dense_rank ntile percent_rank cume_dist first_value last_value lag lead"
+
+for name in pairs(NEED_ORDER) do
   spellings[name] = function(writer, node)
     local over = node.over or writer:lacks(name .. " without a window")
     if not over.order or #over.order == 0 then over = list.merge(over, { order = writer.no_order }) end

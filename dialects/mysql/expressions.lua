@@ -6,6 +6,12 @@ local COMPARISON = 5
 local LITERAL_WORDS = list.set "- + NULL TRUE FALSE"
 local LARGE_KINDS = list.set "text binary json geometry"
 
+---Whether a token is no part of a literal, such as `-1` or `_utf8mb4'a'`.
+local function is_computed(token)
+  local word = mentions.word(token)
+  return token.kind == "name" or word ~= "" and not LITERAL_WORDS[word] and not word:find "^_"
+end
+
 ---Whether a default may stand without parentheses.
 ---@param scanned Token[]
 ---@param context TranslationContext
@@ -19,11 +25,7 @@ local function is_bare_default(scanned, context)
     local native = context.column.native_type or ""
     if not (native:find "char" or native:find "binary") then return false end
   end
-  return #scanned <= 2
-    and not list.find(scanned, function(token)
-      local word = mentions.word(token)
-      return token.kind == "name" or word ~= "" and not LITERAL_WORDS[word] and not word:find "^_"
-    end)
+  return #scanned <= 2 and not list.find(scanned, is_computed)
 end
 
 return {

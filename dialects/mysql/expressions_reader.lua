@@ -118,10 +118,8 @@ end
 functions.week = define("moment whole?", function(_, moment, mode)
   if mode == 3 then return times.extract("iso_week", moment) end
   if mode and mode ~= 0 then tree.refuse("WEEK is not translated in mode %d", mode) end
-  return build.quotient(
-    build.subtract(build.add(times.extract("day_of_year", moment), 6), times.extract("weekday", moment)),
-    7
-  )
+  local sunday = build.subtract(times.extract("day_of_year", moment), times.extract("weekday", moment))
+  return build.quotient(build.add(sunday, 6), 7)
 end)
 
 functions.yearweek = define("moment whole?", function(_, moment, mode)
@@ -235,10 +233,10 @@ end)
 functions.find_in_set = define("text text", function(reader, member, items)
   local commas = build.concat({ ",", items, "," }, reader:text_type { items })
   local before = build.substring(commas, 1, reader:position(build.concat { ",", member, "," }, commas))
-  return build.subtract(
-    build.length(before),
-    build.length(op("replace", tree.TEXT, before, tree.text ",", tree.text ""))
-  )
+  local others = op("replace", tree.TEXT, before, tree.text ",", tree.text "")
+  local place = build.subtract(build.length(before), build.length(others))
+  -- An empty list has no members, not an empty one.
+  return build.case(place.type, build.compare("=", build.length(build.concat { member, items }), 0), 0, place)
 end)
 
 functions.field = define("any any any*", function(reader, node, ...)
@@ -295,14 +293,7 @@ function functions.nextval(reader, call)
 end
 
 local words = {}
-for _, name in ipairs {
-  "current_timestamp",
-  "localtimestamp",
-  "localtime",
-  "current_date",
-  "current_time",
-  "utc_timestamp",
-} do
+for name in pairs(list.set "current_timestamp localtimestamp localtime current_date current_time utc_timestamp") do
   words[name:upper()] = function(reader)
     return functions[name](reader, {})
   end
@@ -444,12 +435,16 @@ function MySQL:trim(side, node, characters)
   return Reader.trim(self, side, node, characters)
 end
 
+-- As a number, an enum is its label's place.
 function MySQL:number(node)
+  if node.type.kind == "enum" then return self:key(node, true) end
   return Reader.number(self, node.type.kind == "json" and json.at("json_text", node) or node)
 end
 
 function MySQL:comparable(nodes, ordered)
+  local as_numbers = tree.first_of(nodes, "number") or tree.first_of(nodes, "boolean")
   local scalars = list.map(nodes, function(node)
+    if as_numbers and (node.type.kind == "enum" or node.type.kind == "set") then return self:number(node) end
     return node.op == "json_at" and unquoted(node) or node
   end)
   return Reader.comparable(self, scalars, ordered)

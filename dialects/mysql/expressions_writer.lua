@@ -35,6 +35,7 @@ local spellings = {
     local pattern = tree.text((node.folded and "(?si)" or "(?s-i)") .. patterns.regex(node.items, "\\z"))
     return writer:fill("REGEXP_REPLACE($*)", { node[1], pattern, node[2] })
   end,
+  json_holds = "JSON_OVERLAPS($1, JSON_QUOTE($2))",
   json_valid = "JSON_VALID($1)",
   random = "RAND()",
   random_bytes = "RANDOM_BYTES($1)",
@@ -217,11 +218,8 @@ end
 -- It takes no LIMIT directly in a subquery of IN, ANY or ALL.
 for _, name in ipairs { "in_query", "quantified" } do
   spellings[name] = function(writer, node)
-    local query = node.query
-    return writer:fill(
-      operations[name],
-      list.merge(node, { query = (query.limit or query.offset) and shapes.wrap(query) or query })
-    )
+    local query = (node.query.limit or node.query.offset) and shapes.wrap(node.query) or node.query
+    return writer:fill(operations[name], list.merge(node, { query = query }))
   end
 end
 
@@ -242,15 +240,14 @@ local casts = {
 }
 
 casts["decimal text"] = function(writer, node)
-  return writer:fill(
-    ("CAST(CAST($1 AS DECIMAL(65, %d)) AS CHAR)"):format(math.min(build.scale(node[1].type), 30)),
-    node
-  )
+  local scale = math.min(build.scale(node[1].type), 30)
+  return writer:fill(("CAST(CAST($1 AS DECIMAL(65, %d)) AS CHAR)"):format(scale), node)
 end
 
 function casts.date(writer, node)
-  if node[1].op == "now" then return node[1].utc and "UTC_DATE()" or "CURRENT_DATE()", writer:write(node[1]) end
-  return writer:fill("CAST($1 AS DATE)", node)
+  if node[1].op ~= "now" then return writer:fill("CAST($1 AS DATE)", node) end
+  writer:must_vary "current time"
+  return node[1].utc and "UTC_DATE()" or "CURRENT_DATE()", true
 end
 
 function casts.datetime(writer, node)
@@ -315,10 +312,11 @@ local function needs_outer_query(writer, select)
   local computed = list.find(select.group or {}, function(key)
     return key.op ~= "column"
   end)
+  local function is_loose(node)
+    return node.op == "any"
+  end
   return computed and (select.having or not is_mariadb(writer))
-    or select.having and tree.search(select.having, function(node)
-      return node.op == "any"
-    end)
+    or select.having and tree.search(select.having, is_loose)
     or select.rollup and select.order
 end
 
@@ -328,10 +326,7 @@ function MySQL:select(select, loaded)
 end
 
 local function rows_of(item, where)
-  return list.merge(
-    tree.test "exists",
-    { query = shapes.set_outputs({ from = item, where = where }, { tree.number(1) }, {}) }
-  )
+  return build.exists(shapes.set_outputs({ from = item, where = where }, { tree.number(1) }, {}))
 end
 
 -- It has no FULL JOIN. Side 1 gives the left join, and side 2 the right rows that have no partner.

@@ -24,6 +24,7 @@ local SIZES = [[,
 local DETAILS = [[,
   obj_description(c.oid, 'pg_class') AS comment, array_to_string(reloptions, ', ') AS options, relpersistence,
   EXISTS (SELECT FROM aclexplode(relacl) WHERE grantee <> relowner) AS granted,
+  relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) AS has_heirs,
   relispopulated, CASE WHEN relkind = 'p' THEN pg_get_partkeydef(c.oid) END AS partitioning]]
 
 local VIEWS = "SELECT oid, pg_get_viewdef(oid) AS query FROM pg_class WHERE oid = ANY ($) AND relkind IN ('v', 'm')"
@@ -304,6 +305,7 @@ local function new_relation(row)
     native = {
       options = row.options,
       granted = row.granted == "t" or nil,
+      has_heirs = row.has_heirs == "t" or nil,
       unlogged = row.relpersistence == "u" or nil,
       materialized = row.relkind == "m" or nil,
       unpopulated = row.relispopulated == "f" or nil,

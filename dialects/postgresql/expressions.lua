@@ -12,6 +12,7 @@ return {
     keywords = { ILIKE = "matcher", ARRAY = "ARRAY", LATERAL = "LATERAL" },
   },
   exact_names = true,
+  flat_formulas = true,
   reader = "dialects.postgresql.expressions_reader",
   writer = "dialects.postgresql.expressions_writer",
 }

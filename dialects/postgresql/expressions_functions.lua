@@ -68,8 +68,9 @@ functions.length = define("any", function(reader, node)
 end)
 functions.char_length, functions.character_length = functions.length, functions.length
 
--- These show a boolean as its output function does, and not as its cast.
+-- These show a value as its output function does, and not as its cast.
 local function output_text(reader, node)
+  if node.type.kind == "other" then return build.cast(node, tree.TEXT) end
   if node.type.kind ~= "boolean" then return reader:text(node) end
   return build.spelled_truth(node, tree.TEXT, "t", "f")
 end
@@ -81,13 +82,10 @@ functions.concat = define("any any*", function(reader, ...)
 end)
 
 functions.concat_ws = define("any any any*", function(reader, ...)
-  return op(
-    "join",
-    tree.TEXT,
-    table.unpack(list.map({ ... }, function(node)
-      return output_text(reader, node)
-    end))
-  )
+  local texts = list.map({ ... }, function(node)
+    return output_text(reader, node)
+  end)
+  return op("join", tree.TEXT, table.unpack(texts))
 end)
 
 -- A negative count leaves out that many characters at the other end.

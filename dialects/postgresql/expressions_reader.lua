@@ -5,6 +5,7 @@ local build = require "migrate.sql.build"
 local json = require "migrate.sql.json"
 local list = require "migrate.list"
 local times = require "migrate.sql.times"
+local tokens = require "migrate.sql.tokens"
 local tree = require "migrate.sql.tree"
 local functions = require "dialects.postgresql.expressions_functions"
 local Reader = require "migrate.sql.reader"
@@ -89,6 +90,7 @@ operators["+"] = function(reader, a, b)
 end
 
 operators["-"] = function(reader, a, b)
+  if a.type.kind == "json" then tree.refuse "it removes part of a JSON document" end
   if a.type.kind == "date" and b.type.kind == "integer" then return times.add(a, build.negate(b), "day") end
   if a.type.kind == "date" and b.type.kind == "date" then return times.days_between(a, b) end
   if family(b.type) ~= "moment" and b.type.kind ~= "time" then return Reader.operators["-"](reader, a, b) end
@@ -133,9 +135,11 @@ for symbol, name in pairs { [">"] = "json_at", [">>"] = "json_text" } do
   end
 end
 
+-- It finds a key of an object, but also a string in an array.
 operators["?"] = function(reader, a, b)
   local document = reader:convert(a, tree.JSON)
-  return build.unless_null({ document }, build.has_value(json.at("json_type", document, { step_of(b) })))
+  local has_key = build.has_value(json.at("json_type", document, { step_of(b) }))
+  return build.unless_null({ document }, build.chain("or", { has_key, tree.test("json_holds", document, b) }))
 end
 
 local tags = {}
@@ -171,11 +175,12 @@ local function as_interval(node)
   return times.interval_of(count or tree.refuse "it computes an interval from text", unit)
 end
 
+local function bare_member(text)
+  return text == "NULL" and tree.null() or tree.text(text)
+end
+
 local member = '"' * lpeg.Cs(("\\" * lpeg.C(1) / 1 + (1 - lpeg.P '"')) ^ 0) * '"' / tree.text
-  + lpeg.C((1 - lpeg.S '{},"') ^ 1)
-    / function(text)
-      return text == "NULL" and tree.null() or tree.text(text)
-    end
+  + lpeg.C((1 - lpeg.S '{},"') ^ 1) / bare_member
 local ARRAY = "{" * lpeg.Ct((member * ("," * member) ^ 0) ^ -1) * "}" * -1
 
 local function cast_array(reader, node, element_name)
@@ -222,6 +227,13 @@ function PostgreSQL:column_type(column)
   return type.kind == "text" and type.fixed and list.merge(type, { padded = true }) or type
 end
 
+function PostgreSQL:check_rows(relation, syntax)
+  if syntax.only and relation.partitioning then tree.refuse "it reads ONLY a partitioned table" end
+  if not syntax.only and (relation.native or {}).has_heirs then
+    tree.refuse("it reads the tables that inherit from %s, which the target keeps apart", relation.name)
+  end
+end
+
 function PostgreSQL:collated_type()
   return { kind = "text", exact = true }
 end
@@ -238,6 +250,10 @@ function PostgreSQL:cast_to(node, name)
     if name:find "citext$" then return list.merge(self:text(node), { type = { kind = "text", folded = true } }) end
     if type.kind ~= "geometry" then return node end
   end
+  if type.kind == "text" and node.type.kind == "other" then
+    if node.type.name == "inet" then tree.refuse "it casts an inet to text, which adds its netmask" end
+    node = Reader.text(self, node)
+  end
   if type.kind == "text" and not type.fixed and (node.type.padded or node.type.folded) then
     node = list.merge(node.type.padded and build.trim("TRAILING", node) or self:text(node), { type = tree.TEXT })
   end
@@ -250,16 +266,17 @@ end
 function PostgreSQL:literal(text, type)
   if type.kind == "binary" then
     local digits = text:match "^\\x(%x*)$"
-    return digits
-      and tree.bytes((digits:gsub("..", function(pair)
-        return string.char(tonumber(pair, 16))
-      end)))
+    return digits and tree.bytes(tokens.from_hex(digits))
   end
   if type.kind == "bits" then return { op = "bits", type = type, value = text } end
   return Reader.literal(self, text, type)
 end
 
 function PostgreSQL:text(node)
+  -- Without a cast it is another function of the same name, such as the LOWER of a range.
+  if node.type.kind == "other" and not tree.is_constant(node) then
+    tree.refuse("it calculates with a value of type %s, which the target holds as text", node.type.name)
+  end
   -- A whole number that date_part made a float is shown with no fraction.
   while node.op == "cast" and node.type.kind == "float" and build.scale(node[1].type) == 0 do
     node = node[1]
@@ -289,14 +306,7 @@ local function array_text(array)
     return part.op ~= "number" and not (part.op == "text" and part.value:find "^[%w_-]+$")
   end
   if list.find(array, needs_quotes) then return nil end
-  return "{"
-    .. table.concat(
-      list.map(array, function(part)
-        return part.value
-      end),
-      ","
-    )
-    .. "}"
+  return "{" .. table.concat(list.pluck(array, "value"), ",") .. "}"
 end
 
 -- The target holds an array or interval as its text.
@@ -330,6 +340,9 @@ local function moment_field(field, node)
     return node.type.kind == "time" and times.seconds_of_day(node) or times.unix_time(node)
   end
   if field == "second" then return times.exact_second(node) end
+  if field == "microsecond" then
+    return build.add(build.multiply(times.extract("second", node), 1000000), times.extract(field, node))
+  end
   if field == "isodow" then return build.add(times.extract("days_since_monday", node), 1) end
   return times.extract(FIELDS[field] or field, node)
 end

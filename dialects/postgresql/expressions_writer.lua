@@ -67,17 +67,10 @@ function spellings.time(writer, node)
   return ("%s %s"):format(TYPE_NAMES[kind], writer:quote(node.value .. (kind == "instant" and "+00" or ""))), true
 end
 
+local KEEPS_WIDTH = list.set "number count add subtract multiply"
+
 local function has_64_bits(node)
-  local held = node.stored or node.type
-  return (held.bits or 64) > 32
-    and (
-      node.stored
-      or node.op == "number"
-      or node.op == "count"
-      or node.op == "add"
-      or node.op == "subtract"
-      or node.op == "multiply"
-    )
+  return ((node.stored or node.type).bits or 64) > 32 and (node.stored or KEEPS_WIDTH[node.op])
 end
 
 -- Integer arithmetic has only as many bits as its wider operand.
@@ -269,23 +262,18 @@ function spellings.any(writer, node)
   return sql, true
 end
 
+-- Its DISTINCT can neither ignore case nor go with an order by something else.
+local DISTINCT_JOIN = "(SELECT STRING_AGG(firsts.part, {separator} ORDER BY firsts.place)"
+  .. " FROM (SELECT DISTINCT ON (parts.sameness) * FROM UNNEST(ARRAY_AGG($1{order}), ARRAY_AGG($2{order}))"
+  .. " WITH ORDINALITY AS parts (part, sameness, place) ORDER BY parts.sameness, parts.place) AS firsts)"
+
 function spellings.join_group(writer, node)
   local order = node.order or {}
   local by_itself = node.key == node[1] and (#order == 0 or #order == 1 and order[1][1] == node[1])
   if not node.distinct or by_itself then
     return writer:fill("STRING_AGG({distinct}$1, {separator}{order}){over}", node)
   end
-  -- Its DISTINCT can neither ignore case nor go with an order by something else.
-  local keys = "ARRAY_AGG($2{order})"
-  return writer:fill(
-    "(SELECT STRING_AGG(firsts.part, {separator} ORDER BY firsts.place)"
-      .. " FROM (SELECT DISTINCT ON (parts.sameness) *"
-      .. " FROM UNNEST(ARRAY_AGG($1{order}), "
-      .. keys
-      .. ") WITH ORDINALITY AS parts (part, sameness, place)"
-      .. " ORDER BY parts.sameness, parts.place) AS firsts)",
-    list.merge(node, { [2] = node.key })
-  )
+  return writer:fill(DISTINCT_JOIN, list.merge(node, { [2] = node.key }))
 end
 
 local casts = {

@@ -27,11 +27,8 @@ local function modified(moment, modifier)
   local start, weekday = text:match "^start of (%a+)$", text:match "^weekday ([0-6])$"
   if start then return list.merge(times.start_of(start, moment), { month_start = start ~= "day" }) end
   if weekday then
-    return times.add(
-      moment,
-      build.remainder(build.subtract(tonumber(weekday) + 7, times.extract("weekday", moment)), 7),
-      "day"
-    )
+    local ahead = build.subtract(tonumber(weekday) + 7, times.extract("weekday", moment))
+    return times.add(moment, build.remainder(ahead, 7), "day")
   end
   if text == "localtime" and moment.op == "now" then return times.now("datetime", moment.type.precision) end
   local count, unit = times.count_and_unit(modifier)
@@ -102,10 +99,8 @@ local functions = {
   unixepoch = define("any*", unix_time),
   julianday = define("any*", function(reader, ...)
     local seconds = reader:float(times.unix_time(moment_of(reader, 3, ...)))
-    return build.add(
-      op("divide", tree.FLOAT, seconds, tree.number(86400)),
-      reader:float(tree.number(JULIAN_DAY_OF_1970))
-    )
+    local days = op("divide", tree.FLOAT, seconds, tree.number(86400))
+    return build.add(days, reader:float(tree.number(JULIAN_DAY_OF_1970)))
   end),
   strftime = define("string any*", function(reader, format, ...)
     if format == "%s" then return reader:text(unix_time(reader, ...)) end
@@ -148,14 +143,8 @@ local functions = {
   json_array = json.builder "json_array",
 }
 functions.random = define("", function()
-  return build.cast(
-    build.shorten(
-      "truncate",
-      build.multiply(build.subtract(op("random", tree.FLOAT), tree.number "0.5"), tree.number "1.8e19"),
-      0
-    ),
-    tree.BIGINT
-  )
+  local signed = build.multiply(build.subtract(op("random", tree.FLOAT), tree.number "0.5"), tree.number "1.8e19")
+  return build.cast(build.shorten("truncate", signed, 0), tree.BIGINT)
 end)
 functions.unlikely = functions.likely
 
@@ -170,7 +159,9 @@ functions.length = define("any", function(reader, node)
   return node.type.kind == "binary" and op("byte_length", tree.INTEGER, node) or build.length(reader:text(node))
 end)
 
-functions.round = define("number whole?", function(_, x, digits)
+-- It gives a float even for an integer, which then no longer divides as one.
+functions.round = define("number whole?", function(reader, x, digits)
+  if x.type.kind == "integer" then return reader:float(x) end
   return build.shorten("round", x, math.max(digits or 0, 0))
 end)
 
@@ -265,12 +256,8 @@ local operators = {
 operators["->>"] = function(reader, a, b)
   local part = operators["->"](reader, a, b)
   local text, is_truth = json.at("json_text", part), build.compare("=", json.at("json_type", part), "boolean")
-  return build.case(
-    { kind = "text", untyped = true },
-    is_truth,
-    build.lookup(text, { "true", "false" }, { "1", "0" }),
-    text
-  )
+  local digit = build.lookup(text, { "true", "false" }, { "1", "0" })
+  return build.case({ kind = "text", untyped = true }, is_truth, digit, text)
 end
 
 local read_aggregates = {
@@ -394,51 +381,49 @@ local function is_plain_text(node)
   return node.type.kind == "text" and not node.type.untyped
 end
 
+local function is_time_column(node)
+  return node.op == "column" and family(node.type) == "moment"
+end
+
+local function is_text_column(node)
+  return node.op == "column" and is_plain_text(node)
+end
+
+local function is_numeral(node)
+  return node.op == "text" and tonumber(node.value)
+end
+
+local function has_affinity(node)
+  return node.op == "column" or node.op == "cast"
+end
+
 ---Only a column's affinity converts between text and numbers, and that of a date column is numeric.
 local function mixes_classes(nodes)
-  local function has(test)
-    return list.find(nodes, test)
+  if list.find(nodes, is_time_column) then return list.find(nodes, is_numeral) end
+  return list.find(nodes, is_plain_text) and tree.first_of(nodes, "number") and not list.find(nodes, has_affinity)
+end
+
+---Whether some operand is not spelled as the first time among them is.
+local function spells_times_apart(nodes)
+  local first = tree.first_of(nodes, "moment")
+  local function differs(node)
+    local other = node.op == "text" and times.parse(node.value, "moment") or node
+    if node.op == "text" and other.value ~= node.value then return true end
+    return node.op ~= "null"
+      and ((other.type.kind == "date") ~= (first.type.kind == "date") or is_plain_text(other))
   end
-  if has(function(node)
-    return node.op == "column" and family(node.type) == "moment"
-  end) then
-    return has(function(node)
-      return node.op == "text" and tonumber(node.value)
-    end)
-  end
-  return has(is_plain_text)
-    and has(function(node)
-      return family(node.type) == "number"
-    end)
-    and not has(function(node)
-      return node.op == "column" or node.op == "cast"
-    end)
+  return first and list.find(nodes, differs)
 end
 
 -- Times are text: they compare as times only where that gives the same answer.
 function SQLite:comparable(nodes, ordered)
   if mixes_classes(nodes) then tree.refuse "it compares text with a number, which SQLite never finds equal" end
-  local first = list.find(nodes, function(node)
-    return family(node.type) == "moment"
+  local times_as_text, numbers_as_text = spells_times_apart(nodes), list.find(nodes, is_text_column)
+  local converted = list.map(nodes, function(node)
+    local converts = times_as_text and family(node.type) == "moment" or numbers_as_text and node.op == "number"
+    return converts and self:text(node) or node
   end)
-  local as_text = first
-    and list.find(nodes, function(node)
-      local other = node.op == "text" and times.parse(node.value, "moment") or node
-      local exact = node.op ~= "text" or other.value == node.value
-      return node.op ~= "null"
-        and (not exact or (other.type.kind == "date") ~= (first.type.kind == "date") or is_plain_text(other))
-    end)
-  local texts = list.find(nodes, function(node)
-    return is_plain_text(node) and node.op == "column"
-  end)
-  return Reader.comparable(
-    self,
-    list.map(nodes, function(node)
-      local converts = as_text and family(node.type) == "moment" or texts and node.op == "number"
-      return converts and self:text(node) or node
-    end),
-    ordered
-  )
+  return Reader.comparable(self, converted, ordered)
 end
 
 local BELOW = list.set "< <= <>"

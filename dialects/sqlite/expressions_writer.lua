@@ -245,6 +245,11 @@ for name, template in pairs {
   end
 end
 
+function spellings.json_holds(writer, node)
+  writer:must_vary "search of a JSON array"
+  return writer:fill("EXISTS (SELECT 1 FROM JSON_EACH($1) WHERE TYPEOF(key) <> 'text' AND atom = $2)", node)
+end
+
 -- It knows a member for JSON only if a JSON function gives it.
 local function json_member(node)
   if node.type.kind == "boolean" then node = build.spelled_truth(node, tree.JSON) end
@@ -290,7 +295,7 @@ function spellings.quantified(writer, node)
   if #columns > 1 then writer:lacks "ANY or ALL of rows" end
   local any, outcome = node.quantifier == "ANY", build.compare(node.operator, node[1], columns[1])
   local function some(where)
-    return list.merge(tree.test "exists", { query = list.merge(rows, { where = where }) })
+    return build.exists(list.merge(rows, { where = where }))
   end
   local decided, unknown = some(build.negated(outcome, not any)), some(build.is_null(outcome))
   return build.case(tree.BOOLEAN, decided, tree.boolean(any), unknown, tree.null(), tree.boolean(not any))
@@ -324,7 +329,8 @@ end
 
 function casts.date(writer, node)
   if node[1].op ~= "now" then return writer:fill("SUBSTR($1, 1, 10)", node) end
-  return node[1].utc and "CURRENT_DATE" or "DATE('now', 'localtime')", writer:write(node[1])
+  writer:must_vary "current time"
+  return node[1].utc and "CURRENT_DATE" or "DATE('now', 'localtime')", true
 end
 
 local SQLite = Writer:extend {
@@ -356,12 +362,7 @@ end
 local function gather(node, pass)
   if not needs_sorting(node) then return nil end
   local order = node.order or {}
-  local fields = list.extend(
-    { node[1], node.key or tree.null() },
-    list.map(order, function(key)
-      return key[1]
-    end)
-  )
+  local fields = list.extend({ node[1], node.key or tree.null() }, list.pluck(order, 1))
   local keys = list.map(order, function(key, i)
     return list.merge(key, { { op = "gathered_field", type = key[1].type, place = i + 1 } })
   end)
@@ -391,12 +392,10 @@ function SQLite.operations.join_gathered(writer, node)
 end
 
 function SQLite:select(select, loaded)
-  local level = select.ref
-  if level and tree.search(select, function(node)
-    return node.ref == level and needs_sorting(node)
-  end) then
-    select = shapes.lift(select, gather)
+  local function is_sorted_here(node)
+    return node.ref == select.ref and needs_sorting(node)
   end
+  if select.ref and tree.search(select, is_sorted_here) then select = shapes.lift(select, gather) end
   return Writer.select(self, select, loaded)
 end
 

@@ -246,3 +246,24 @@ def test_a_view_that_would_grow_without_bound_is_listed(migrate, source, target)
         nested = f"substr({nested}, id, id)"
     source.execute("CREATE TABLE t (id integer, word text)", f"CREATE VIEW v AS SELECT {nested} AS x FROM t")
     assert "too long" in copy(migrate, source, target)["v"]
+
+
+@pytest.mark.routes(source="postgresql", unlike=True)
+def test_a_view_that_would_take_another_type_for_its_text_is_listed(migrate, source, target):
+    source.execute("CREATE TABLE t (stay int4range, address inet, words tsvector, tags text[])",
+                   "INSERT INTO t VALUES ('[1,5)', '10.0.0.1', 'a b', '{x}')",
+                   "CREATE VIEW arrival AS SELECT lower(stay) FROM t",
+                   "CREATE VIEW masked AS SELECT address::text FROM t",
+                   "CREATE VIEW counted AS SELECT length(words) FROM t",
+                   "CREATE VIEW shown AS SELECT concat(address, upper(tags::text)) AS v FROM t")
+    assert sorted(copy(migrate, source, target)) == ["arrival", "counted", "masked"]
+    assert not view_fault(source, target, "shown")
+
+
+@pytest.mark.routes(source="postgresql", unlike=True)
+def test_a_view_that_would_miss_the_rows_of_heirs_is_listed(migrate, source, target):
+    source.execute("CREATE TABLE parent (n int)", "CREATE TABLE heir () INHERITS (parent)",
+                   "INSERT INTO parent VALUES (1)", "INSERT INTO heir VALUES (2)",
+                   "CREATE VIEW family AS SELECT n FROM parent", "CREATE VIEW own AS SELECT n FROM ONLY parent")
+    assert "inherit" in copy(migrate, source, target)["family"]
+    assert target.values("SELECT n FROM own") == [1]

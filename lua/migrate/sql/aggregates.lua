@@ -8,12 +8,11 @@ local op = tree.op
 
 local aggregates = {}
 
+local MAX_WINDOW_DEPTH = 10
+
 local function read_window(reader, syntax, depth)
-  local base = syntax.base
-    and (
-      depth < 10 and reader.scope.windows[syntax.base.value:lower()]
-      or tree.refuse("the window %s is not known", syntax.base.value)
-    )
+  local base = syntax.base and depth < MAX_WINDOW_DEPTH and reader.scope.windows[syntax.base.value:lower()]
+  if syntax.base and not base then tree.refuse("the window %s is not known", syntax.base.value) end
   local partition = syntax.partition and reader:read_all(syntax.partition)
   return list.merge(base and read_window(reader, base, depth + 1) or {}, {
     partition = partition and list.map(partition, function(node)

@@ -137,6 +137,11 @@ function build.has_value(node)
   return build.negated(test("is_null", node), true)
 end
 
+---@param query Query
+function build.exists(query)
+  return list.merge(test "exists", { query = query })
+end
+
 ---@param name "and"|"or"
 ---@param operands Node[]
 function build.chain(name, operands)

@@ -185,7 +185,7 @@ end
 ---@param text string
 ---@param context TranslationContext
 ---@return string sql
----@return {types: Type[]} info
+---@return Translation
 function carry.query(text, context)
   local draft = new_draft(text, context)
   local found, definitions = mentions.find(draft.tokens)
@@ -212,28 +212,27 @@ function carry.query(text, context)
   for i, new_name in pairs(new_names or {}) do
     draft:rename_column(i, new_name)
   end
-  return draft:finish(), { types = {} }
+  return draft:finish(), {}
 end
 
 ---@param text string
 ---@param context TranslationContext
 ---@return string sql
----@return {columns: string[]} info
+---@return Translation
 function carry.expression(text, context)
-  local draft, relation, used = new_draft(text, context), context.relation, {}
+  local draft, relation = new_draft(text, context), context.relation
   draft:move_objects {}
   local has_columns = context.purpose ~= "default" or context.source.expressions.catalog_quotes_names
   for _, use in ipairs(has_columns and relation and draft:columns_of(relation) or {}) do
     local i = use.position
     if word(draft.tokens[i - 1]) == "." then draft:replace(i - 2, i - 1, "") end
     draft:rename_column(i, names.carried(use.column).target.name)
-    names.add(used, use.column.name)
   end
   local sql, is_bare = draft:finish(), context.source.expressions.is_bare_default
   if context.purpose == "default" and is_bare and not is_bare(draft.tokens, context) then
     sql = "(" .. sql .. ")"
   end
-  return sql, { columns = used }
+  return sql, {}
 end
 
 return carry

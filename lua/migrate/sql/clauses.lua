@@ -32,14 +32,10 @@ end
 ---@return string
 function Writer:order_clause(order, before)
   if not order or #order == 0 then return "" end
-  return before
-    .. "ORDER BY "
-    .. table.concat(
-      list.map(order, function(key)
-        return order_key(self, key)
-      end),
-      ", "
-    )
+  local keys = list.join(order, ", ", function(key)
+    return order_key(self, key)
+  end)
+  return before .. "ORDER BY " .. keys
 end
 
 ---@param over {partition?: Node[], order?: table[], frame?: table}
@@ -92,12 +88,9 @@ function Writer:rollup(keys)
 end
 
 local function group_clause(writer, select)
-  local keys = table.concat(
-    list.map(select.group, function(key)
-      return (writer:result(key))
-    end),
-    ", "
-  )
+  local keys = list.join(select.group, ", ", function(key)
+    return (writer:result(key))
+  end)
   return "\nGROUP BY " .. (select.rollup and writer:rollup(keys) or keys)
 end
 

@@ -107,6 +107,14 @@ local function to_decimal(reader, node, type)
   return scale and build.shorten("round", node, scale) or node
 end
 
+local function spelled_condition(text)
+  local words = list.keys(TRUTHS)
+  local truths = list.map(words, function(word)
+    return tree.boolean(TRUTHS[word])
+  end)
+  return build.lookup(build.fold(text), words, truths)
+end
+
 ---@param node Node
 ---@return Node
 function Reader:condition(node)
@@ -114,15 +122,7 @@ function Reader:condition(node)
   if node.op == "null" then return tree.null(tree.BOOLEAN) end
   if node.op == "cast" and node[1].type.kind == "boolean" then return node[1] end
   if node.type.kind == "text" and not self.lenient then
-    local words = { "true", "t", "1", "false", "f", "0" }
-    return node.op == "text" and self:literal(node.value, tree.BOOLEAN)
-      or build.lookup(
-        build.fold(node),
-        words,
-        list.map(words, function(word)
-          return tree.boolean(TRUTHS[word])
-        end)
-      )
+    return node.op == "text" and self:literal(node.value, tree.BOOLEAN) or spelled_condition(node)
   end
   node = self:number(node)
   return node.op == "number" and tree.boolean(tonumber(node.value) ~= 0) or build.compare("<>", node, 0)
@@ -189,14 +189,19 @@ local function to_bits(node, type)
   return { op = "bits", type = type, value = zeros .. digits }
 end
 
+---Calls the reader's own method, which a dialect may have overridden.
+local function by_method(name)
+  return function(reader, ...)
+    return reader[name](reader, ...)
+  end
+end
+
 local CONVERTERS = {
-  boolean = Reader.condition,
-  integer = Reader.integer,
-  float = Reader.float,
+  boolean = by_method "condition",
+  integer = by_method "integer",
+  float = by_method "float",
+  text = by_method "text",
   decimal = to_decimal,
-  text = function(reader, node)
-    return reader:text(node)
-  end,
   date = to_moment,
   datetime = to_moment,
   instant = to_moment,
@@ -274,26 +279,14 @@ local MOMENT_RANKS = { date = 1, datetime = 2, instant = 3 }
 local function common_moment(nodes)
   local kind, precision = "date", 0
   for _, node in ipairs(nodes) do
-    local own = node.type.kind
     -- The present takes the kind of what it meets.
-    if
-      own == "instant"
-      and #nodes > 1
-      and tree.search(node, function(part)
-        return part.op == "now"
-      end)
-    then
-      own = "datetime"
-    end
+    local yields = node.type.kind == "instant" and #nodes > 1 and tree.has_now(node)
+    local own = yields and "datetime" or node.type.kind
     kind = (MOMENT_RANKS[own] or 0) > MOMENT_RANKS[kind] and own or kind
     precision = math.max(precision, times.precision(node.type))
   end
-  local has = function(wanted)
-    return list.find(nodes, function(node)
-      return node.type.kind == wanted
-    end)
-  end
-  if kind == "datetime" and not has "datetime" and not has "date" then kind = "instant" end
+  local meets_wall_clock = tree.first_of(nodes, "datetime") or tree.first_of(nodes, "date")
+  if kind == "datetime" and not meets_wall_clock then kind = "instant" end
   return kind == "date" and tree.DATE or times.type(kind, precision)
 end
 
@@ -341,9 +334,7 @@ end
 
 ---A string among enum values is one of their labels, where it can be.
 local function read_labels(reader, nodes)
-  local enum = list.find(nodes, function(node)
-    return node.type.kind == "enum"
-  end)
+  local enum = tree.first_of(nodes, "enum")
   return list.map(nodes, function(node)
     return enum and node.op == "text" and reader:literal(node.value, enum.type) or node
   end)
@@ -391,12 +382,10 @@ function Reader:key(node, ordered, type)
   type = type or node.type
   if node.op == "null" then return node end
   if type.kind == "enum" and ordered and node.op == "text" then
-    return tree.number(select(
-      2,
-      list.find(type.labels, function(label)
-        return label == node.value
-      end)
-    ))
+    local _, place = list.find(type.labels, function(label)
+      return label == node.value
+    end)
+    return tree.number(place)
   elseif type.kind == "enum" and ordered then
     return build.lookup(node, type.labels, build.places(type.labels))
   end
@@ -408,25 +397,24 @@ function Reader:key(node, ordered, type)
   return type.folded and build.fold(node) or node
 end
 
+local function comparable_rows(reader, nodes, ordered)
+  local rows = list.map(nodes, function(row)
+    return row.op == "row" and op("row", row.type) or tree.refuse "it compares a row with something else"
+  end)
+  for i = 1, #nodes[1] do
+    for j, node in ipairs(reader:comparable(list.pluck(nodes, i), ordered)) do
+      rows[j][i] = node
+    end
+  end
+  return rows
+end
+
 ---Brings values to a form in which any engine compares them as the source does.
 ---@param nodes Node[]
 ---@param ordered? boolean more than their equality matters
 ---@return Node[]
 function Reader:comparable(nodes, ordered)
-  if nodes[1].op == "row" then
-    local rows = list.map(nodes, function(row)
-      return op("row", row.type)
-    end)
-    for i = 1, #nodes[1] do
-      local column = list.map(nodes, function(row)
-        return row.op == "row" and row[i] or tree.refuse "it compares a row with something else"
-      end)
-      for j, node in ipairs(self:comparable(column, ordered)) do
-        rows[j][i] = node
-      end
-    end
-    return rows
-  end
+  if nodes[1].op == "row" then return comparable_rows(self, nodes, ordered) end
   if ordered and self.compares_labels then
     nodes = list.map(nodes, function(node)
       return node.type.kind == "enum" and self:text(node) or node

@@ -115,7 +115,9 @@ for name, pad in pairs { lpad = "pad_left", rpad = "pad_right" } do
     if filler.op ~= "text" or filler.value == "" then
       tree.refuse("the filler of its %s is not a constant", name)
     end
-    return op(pad, reader:text_type { text }, text, build.at_least(width, 0), filler)
+    local valid = reader.lenient and (tree.whole(width) or -1) < 0 and build.compare(">=", width, 0)
+    width = valid and build.case(width.type, valid, width) or build.at_least(width, 0)
+    return op(pad, reader:text_type { text }, text, width, filler)
   end)
 end
 
@@ -155,21 +157,21 @@ end)
 
 functions.locate = define("text text integer?", function(reader, needle, haystack, start)
   if not start then return reader:position(needle, haystack) end
-  local found = reader:position(needle, build.substring(haystack, build.at_least(start, 1)))
-  return build.case(
-    tree.BIGINT,
-    build.compare("=", found, 0),
-    0,
-    build.add(found, build.subtract(build.at_least(start, 1), 1))
-  )
+  local first = build.at_least(start, 1)
+  local found = reader:position(needle, build.substring(haystack, first))
+  local place = build.add(found, build.subtract(first, 1))
+  if not reader.lenient or (tree.whole(start) or 0) > 0 then
+    return build.case(tree.BIGINT, build.compare("=", found, 0), 0, place)
+  end
+  -- A lenient engine finds nothing from a place before the first.
+  local before_first = build.unless_null({ found }, build.compare("<", start, 1))
+  return build.case(tree.BIGINT, build.chain("or", { build.compare("=", found, 0), before_first }), 0, place)
 end)
 
 functions.concat_ws = operation("join", "text text text*")
 
 functions.char = define("whole whole*", function(reader, ...)
-  if list.find({ ... }, function(code)
-    return code < 1 or code > (reader.last_character or 127)
-  end) then
+  if math.min(...) < 1 or math.max(...) > (reader.last_character or 127) then
     tree.refuse "it makes a character from a code that depends on the character set"
   end
   return tree.text(utf8.char(...))

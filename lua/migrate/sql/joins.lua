@@ -27,7 +27,7 @@ local function table_item(reader, syntax)
   local context, name = reader.context, reader:name_of(token)
   local relation = context.find_relation(names.schema(context, schema and reader:name_of(schema)), name)
   if not relation then tree.refuse("it uses %s, which is not carried", name) end
-  if syntax.only and relation.partitioning then tree.refuse "it reads ONLY a partitioned table" end
+  reader:check_rows(relation, syntax)
   return { op = "table", ref = Scope.relation_range(reader, relation) }
 end
 
@@ -70,24 +70,22 @@ local function join_by_names(reader, kind, tokens, left, right)
   for i, token in ipairs(tokens) do
     local a, b = names.find(left, token, source), names.find(right, token, source)
     if not a or not b then tree.refuse("it joins by %s, which is not a known column", token.value) end
-    used[a], used[b] = true, true
     local first, second = Scope.node_of(a), Scope.node_of(b)
     tests[i] = reader:compare("=", first, second)
     if kind == "FULL" then
       local both, type = reader:unify { first, second }
       first = tree.op("coalesce", type, both[1], both[2])
     end
-    entries[i] = { name = a.name, node = kind == "RIGHT" and second or first, replaces = a }
+    entries[i] = { name = a.name, node = kind == "RIGHT" and second or first }
+    used[a], used[b] = entries[i], entries[i]
   end
   local function unused(entry)
     return not used[entry]
   end
-  local merged = reader.flat_precedence
-      and list.map(left, function(entry)
-        return list.find(entries, function(shared)
-          return shared.replaces == entry
-        end) or entry
-      end)
+  local function shared(entry)
+    return used[entry] or entry
+  end
+  local merged = reader.flat_precedence and list.map(left, shared)
     or list.extend(entries, list.filter(left, unused))
   return #tests > 0 and build.chain("and", tests) or nil, list.extend(merged, list.filter(right, unused))
 end

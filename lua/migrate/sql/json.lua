@@ -21,15 +21,16 @@ function json.parse_path(text)
   return path_pattern:match(text) or tree.refuse("the JSON path %s is not translated", text)
 end
 
+local function step_text(step)
+  if type(step) == "number" then return "[" .. step .. "]" end
+  if step:find '["\\%c]' then tree.refuse("the JSON key %s is not translated", step) end
+  return step:find "^[%a_][%w_]*$" and "." .. step or '."' .. step .. '"'
+end
+
 ---@param path JsonPath
 ---@return string
 function json.path_text(path)
-  return "$"
-    .. table.concat(list.map(path, function(step)
-      if type(step) == "number" then return "[" .. step .. "]" end
-      if step:find '["\\%c]' then tree.refuse("the JSON key %s is not translated", step) end
-      return step:find "^[%a_][%w_]*$" and "." .. step or '."' .. step .. '"'
-    end))
+  return "$" .. list.join(path, "", step_text)
 end
 
 local TYPES = { json_at = tree.JSON, json_length = tree.INTEGER }

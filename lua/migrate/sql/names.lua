@@ -15,17 +15,15 @@ end
 
 ---The item of a list whose `name` a token means.
 ---@generic T
----@param scanned T[]
+---@param items T[]
 ---@param token Token
 ---@param dialect table
 ---@return T?, integer?
-function names.find(scanned, token, dialect)
+function names.find(items, token, dialect)
   local name = names.of(token, dialect)
-  local item, position = list.find(scanned, function(candidate)
-    return candidate.name == name
-  end)
+  local item, position = list.named(items, name)
   if item or dialect.expressions.exact_names then return item, position end
-  return list.find(scanned, function(candidate)
+  return list.find(items, function(candidate)
     return candidate.name:lower() == name:lower()
   end)
 end
@@ -64,15 +62,6 @@ end
 ---@return T
 function names.carried(object)
   return object.target and object or tree.refuse("it uses %s, which is not carried", object.name)
-end
-
----Adds a name to a list that does not have it yet.
----@param scanned string[]
----@param name string
-function names.add(scanned, name)
-  if not list.find(scanned, function(known)
-    return known == name
-  end) then scanned[#scanned + 1] = name end
 end
 
 return names

@@ -88,6 +88,7 @@ local operations = {
   json_text = false, -- its text, without quotes; NULL for JSON's null
   json_type = false, -- `object`, `array`, `string`, `number`, `boolean` or `null`
   json_length = false, -- of an array
+  json_holds = false, -- a document is the given string, or an array with that as a member
   json_valid = false,
   json_object = false, -- of keys and values in turn; never NULL
   json_array = false,
@@ -109,10 +110,10 @@ local operations = {
   grouping = "GROUPING($1)",
 }
 
-for name in
-  pairs(list.set [[stddev_pop stddev_samp var_pop var_samp row_number rank dense_rank ntile
-  percent_rank cume_dist first_value last_value nth_value lag lead]])
-do
+local PLAIN_CALLS = list.set [[stddev_pop stddev_samp var_pop var_samp row_number rank dense_rank ntile
+  percent_rank cume_dist first_value last_value nth_value lag lead]]
+
+for name in pairs(PLAIN_CALLS) do
   operations[name] = name:upper() .. "({distinct}$*){over}"
 end
 
@@ -164,15 +165,15 @@ function operations.array()
   tree.refuse "it has an array as a value, which the target lacks"
 end
 
+---The placeholders of a node's operands.
+local function marks(node)
+  return list.map(node, function(_, i)
+    return "$" .. i
+  end)
+end
+
 operations["in"] = function(writer, node)
-  local members = table.concat(
-    list.map(node, function(_, i)
-      return "$" .. i
-    end),
-    ", ",
-    2
-  )
-  return writer:fill("$1 {negated}IN (" .. members .. ")", node)
+  return writer:fill("$1 {negated}IN (" .. table.concat(marks(node), ", ", 2) .. ")", node)
 end
 
 for _, name in ipairs { "and", "or" } do
@@ -214,15 +215,7 @@ function operations.cast(writer, node)
 end
 
 function operations.concat(writer, node)
-  return writer:fill(
-    table.concat(
-      list.map(node, function(_, i)
-        return "$" .. i
-      end),
-      writer.concatenation
-    ),
-    node
-  )
+  return writer:fill(table.concat(marks(node), writer.concatenation), node)
 end
 
 -- A separator and texts, of which those that are NULL are left out.
@@ -253,28 +246,26 @@ function operations.trim(writer, node)
   return writer:fill(TRIMS[node.side] .. "($*)", node)
 end
 
--- Text by a `layout`, as `times.format` describes it.
+-- Text by a `layout`, as `times.format` describes it. Each run of parts that the target has codes for is one
+-- call; the others are spelled out.
 function operations.format_time(writer, node)
-  local pieces, codes, run = {}, writer.time_codes, nil
-  local function add(code, is_field, piece)
-    if not code or writer.immutable and writer.formats_are_mutable then
-      pieces[#pieces + 1], run = piece(), nil
-    elseif run then
+  local has_codes = not (writer.immutable and writer.formats_are_mutable)
+  local pieces, run = {}, nil
+  for text, part in (node.layout .. "{}"):gmatch "(.-){([%w_]*)}" do
+    local literal, code = run and writer:time_literal(text), has_codes and writer.time_codes[part]
+    if text ~= "" and literal then
+      run.format = run.format .. literal
+    elseif text ~= "" then
+      pieces[#pieces + 1], run = text, nil
+    end
+    if code and run then
       run.format = run.format .. code
-    elseif is_field then
+    elseif code then
       run = { op = "format_codes", type = tree.TEXT, format = code, node[1] }
       pieces[#pieces + 1] = run
-    else
-      pieces[#pieces + 1] = piece()
+    elseif part ~= "" then
+      pieces[#pieces + 1], run = times.parts[part](node[1]), nil
     end
-  end
-  for text, part in (node.layout .. "{}"):gmatch "(.-){([%w_]*)}" do
-    if text ~= "" then add(writer:time_literal(text), false, function()
-      return text
-    end) end
-    if part ~= "" then add(codes[part], true, function()
-      return times.parts[part](node[1])
-    end) end
   end
   return node.layout:find "{" and build.concat(pieces) or build.unless_null({ node[1] }, tree.text(node.layout))
 end

@@ -11,12 +11,19 @@ local op, test = tree.op, tree.test
 local Reader = {}
 local operators = {}
 
+---A number with each bit turned over.
+---@param node Node
+---@return Node
+function Reader:complement(node)
+  return build.subtract(-1, self:integer(node))
+end
+
 function Reader:prefix(syntax)
   local name, node = syntax.name, self:read(syntax[1])
   if name == "NOT" or name == "!" then return build.negated(self:condition(node), true) end
   if name == "BINARY" then return self:cast(node, tree.BINARY) end
   if name == "+" then return node end
-  if name == "~" then return build.subtract(-1, self:integer(node)) end
+  if name == "~" then return self:complement(node) end
   if name ~= "-" then tree.refuse("the operator %s is not translated", name) end
   return node.op == "interval" and times.map_interval(node, build.negate) or build.negate(self:number(node))
 end
@@ -47,13 +54,10 @@ local COMPARISONS = {
 function Reader:infix(syntax)
   local name = syntax.name
   if name == "AND" or name == "OR" then
-    local operands = self:read_all(operands_of(syntax))
-    return build.chain(
-      name:lower(),
-      list.map(operands, function(node)
-        return self:condition(node)
-      end)
-    )
+    local conditions = list.map(operands_of(syntax), function(operand)
+      return self:condition(self:read(operand))
+    end)
+    return build.chain(name:lower(), conditions)
   end
   local right = syntax[2]
   if right.tag == "quantifier" and COMPARISONS[name] then

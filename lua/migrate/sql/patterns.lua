@@ -10,7 +10,7 @@ local C, Cc, Cg, Cs, Ct = lpeg.C, lpeg.Cc, lpeg.Cg, lpeg.Cs, lpeg.Ct
 ---@class PatternItem
 ---@field char? string
 ---@field any? boolean any character
----@field set? string characters and ranges, as between brackets
+---@field set? string characters, ranges and named classes, as between brackets
 ---@field choices? PatternItem[][]
 ---@field anchor? "^"|"$"
 ---@field negated? boolean of a set
@@ -35,16 +35,17 @@ end
 
 local ONE, MANY = item { any = true }, item { any = true, min = 0, max = UNBOUNDED }
 
+-- The classes of letters keep their names, since they reach beyond ASCII.
 local CLASSES = {
   d = "0-9",
   s = " \t\n\r\f\v",
-  w = "0-9A-Za-z_",
+  w = "[:alnum:]_",
   digit = "0-9",
   space = " \t\n\r\f\v",
-  alpha = "A-Za-z",
-  alnum = "0-9A-Za-z",
-  upper = "A-Z",
-  lower = "a-z",
+  alpha = "[:alpha:]",
+  alnum = "[:alnum:]",
+  upper = "[:upper:]",
+  lower = "[:lower:]",
   xdigit = "0-9A-Fa-f",
 }
 local CONTROLS = { n = "\n", r = "\r", t = "\t" }
@@ -53,16 +54,13 @@ local CONTROLS = { n = "\n", r = "\r", t = "\t" }
 local function brackets(member)
   local plain = C((1 - S "[]\\-^") * R "\128\191" ^ 0)
   local members = Ct((member + plain * C "-" * plain / "%1%2%3" + plain + C "-") ^ 1)
-  return "["
-    * ("^" * Cc(true) + Cc(false))
-    * members
-    * "]"
-    / function(negated, items)
-      local others = list.filter(items, function(text)
-        return text ~= "-"
-      end)
-      return set(table.concat(others) .. (#others < #items and "-" or ""), negated)
-    end
+  local function hyphen_last(negated, items)
+    local others = list.filter(items, function(text)
+      return text ~= "-"
+    end)
+    return set(table.concat(others) .. (#others < #items and "-" or ""), negated)
+  end
+  return "[" * ("^" * Cc(true) + Cc(false)) * members * "]" / hyphen_last
 end
 
 local function parse(pattern, text)
@@ -85,32 +83,35 @@ function patterns.from_glob(text)
   return parse("*" * Cc(MANY) + "?" * Cc(ONE) + brackets(P(false)) + -P "[" * character / literal, text)
 end
 
+local function named_class(_, at, name)
+  return CLASSES[name] and at, CLASSES[name]
+end
+
+local function exactly(count)
+  return count, count
+end
+
+local function with_bounds(found, min, max)
+  return min and list.merge(found, { min = min, max = max }) or found
+end
+
 local function regex_grammar(dot)
   local punctuation = "\\" * C(R("!/", ":@", "[`", "{~") + " ")
   local class, control = "\\" * (S "dsw" / CLASSES), "\\" * (S "nrt" / CONTROLS)
-  local named = "[:"
-    * lpeg.Cmt(R "az" ^ 1, function(_, at, name)
-      return CLASSES[name] and at, CLASSES[name]
-    end)
+  local named = "[:" * lpeg.Cmt(R "az" ^ 1, named_class) * ":]"
   local count = R "09" * R "09" ^ -2 / tonumber
   local bounds = "*" * Cc(0, UNBOUNDED)
     + "+" * Cc(1, UNBOUNDED)
     + "?" * Cc(0, 1)
     + "{" * count * "," * (count + Cc(UNBOUNDED)) * "}"
-    + "{" * (count / function(times)
-      return times, times
-    end) * "}"
+    + "{" * (count / exactly) * "}"
   local atom = "(" * P "?:" ^ -1 * Ct(Cg(V "Choices", "choices")) * ")" / item
-    + brackets(class + control + named * ":]" + -("\\" * S "[]\\^") * punctuation)
+    + brackets(class + control + named + -("\\" * S "[]\\^") * punctuation)
     + class / set
     + "\\" * (S "DSW" / string.lower / CLASSES) * Cc(true) / set
     + "." * Cc(dot)
     + (punctuation + control + -S "\\()[|*+?{^$" * character) / literal
-  local repeated = atom
-    * (bounds * P "?" ^ -1) ^ -1
-    / function(found, min, max)
-      return min and list.merge(found, { min = min, max = max }) or found
-    end
+  local repeated = atom * (bounds * P "?" ^ -1) ^ -1 / with_bounds
   local sequence = Ct((repeated + Ct(Cg(S "^$", "anchor")) / item) ^ 0)
   return P { "Choices", Choices = Ct(sequence * ("|" * sequence) ^ 0) } * -1
 end
@@ -157,7 +158,7 @@ function patterns.wildcards(items, style)
     local open_ended = found.any and found.max == UNBOUNDED
     local piece = found.any and style.one
       or found.char and found.char:gsub(style.special, style.escaped)
-      or found.set and style.sets and bracketed(found)
+      or found.set and style.sets and not found.set:find "%[:" and bracketed(found)
     if not piece or found.min > MAX_SPELLED_OUT or found.min ~= found.max and not open_ended then return nil end
     pieces[i] = piece:rep(found.min) .. (open_ended and style.many or "")
   end
@@ -178,7 +179,7 @@ local QUANTIFIERS = { ["1,1"] = "", ["0,1"] = "?", ["0,"] = "*", ["1,"] = "+" }
 local special = Cs((S "\\.^$|?*+()[]{}" / "\\%0" + 1) ^ 0)
 
 local function sequence_text(items, ending)
-  return table.concat(list.map(items, function(found)
+  return list.join(items, "", function(found)
     local bounds = found.min .. "," .. (found.max == UNBOUNDED and "" or found.max)
     local choices = found.choices
       and list.map(found.choices, function(choice)
@@ -191,7 +192,7 @@ local function sequence_text(items, ending)
       or found.anchor == "$" and ending
       or "^"
     return atom .. (QUANTIFIERS[bounds] or "{" .. (found.min == found.max and found.min or bounds) .. "}")
-  end))
+  end)
 end
 
 ---A regular expression in which a dot must match any character.
@@ -211,7 +212,7 @@ function patterns.folded(items)
   return list.map(items, function(found)
     return list.merge(found, {
       char = found.char and found.char:lower(),
-      set = found.set and found.set:lower(),
+      set = found.set and found.set:lower():gsub("%[:upper:]", "[:lower:]"),
       choices = found.choices and list.map(found.choices, patterns.folded),
     })
   end)

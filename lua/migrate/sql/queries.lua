@@ -20,6 +20,11 @@ function Reader:name_of(token)
   return names.of(token, self.context.source)
 end
 
+---Refuses a table in a FROM clause that stands for other rows than its counterpart has.
+---@param _relation Relation
+---@param _syntax Syntax
+function Reader:check_rows(_relation, _syntax) end
+
 ---Calls `work` with the reader in another scope.
 ---@param scope Scope
 ---@param work fun(reader: Reader, ...): any
@@ -119,6 +124,14 @@ local function distinct_outside(reader, select)
   return outer
 end
 
+---Gives a select its outputs, and its scope their names.
+local function read_select_list(reader, syntax, select)
+  reader.scope.aliases = list.map(read_outputs(reader, syntax), function(entry)
+    return { name = entry.name, node = build.shown(Scope.node_of(entry)) }
+  end)
+  shapes.set_outputs(select, list.pluck(reader.scope.aliases, "node"), list.pluck(reader.scope.aliases, "name"))
+end
+
 local function read_select(reader, syntax, order)
   local scope, select = reader.scope, { distinct = syntax.distinct }
   for _, window in ipairs(syntax.windows or {}) do
@@ -130,20 +143,7 @@ local function read_select(reader, syntax, order)
   local keys
   keys, select.rollup = group_keys(syntax)
   if select.rollup and select.from then joins.make_optional(select.from) end
-  scope.aliases = read_outputs(reader, syntax)
-  local nodes = list.map(scope.aliases, function(entry)
-    return build.shown(Scope.node_of(entry))
-  end)
-  shapes.set_outputs(
-    select,
-    nodes,
-    list.map(scope.aliases, function(entry)
-      return entry.name
-    end)
-  )
-  scope.aliases = list.map(scope.aliases, function(entry, i)
-    return { name = entry.name, node = nodes[i] }
-  end)
+  read_select_list(reader, syntax, select)
   select.where = syntax.where and reader:condition(reader:read(syntax.where))
   select.group = keys and list.map(keys, function(key)
     return read_key(reader, key)
@@ -161,10 +161,8 @@ local function read_select(reader, syntax, order)
   end
   if select.distinct_on then return shapes.first_of_each(select) end
   local sorted = select.order and #select.order > 0
-  return select.distinct
-      and (sorted or shapes.has_loose_equality(reader, select))
-      and distinct_outside(reader, select)
-    or select
+  local needs_outer = select.distinct and (sorted or shapes.has_loose_equality(reader, select))
+  return needs_outer and distinct_outside(reader, select) or select
 end
 
 ---Gives the outputs of two queries the same types.
@@ -194,13 +192,11 @@ local function combine(reader, operator, left, right)
   if node.all then tree.refuse("its %s ALL compares text without regard to case", node.name) end
   local kept, own = shapes.wrap(node.left)
   local other, theirs = shapes.wrap(node.right)
-  other.where = build.chain(
-    "and",
-    list.map(own, function(column, i)
-      return reader:same(column, theirs[i])
-    end)
-  )
-  kept.where = build.negated(list.merge(tree.test "exists", { query = other }), node.name == "EXCEPT")
+  local matches = list.map(own, function(column, i)
+    return reader:same(column, theirs[i])
+  end)
+  other.where = build.chain("and", matches)
+  kept.where = build.negated(build.exists(other), node.name == "EXCEPT")
   return shapes.distinct(reader, kept)
 end
 
@@ -282,9 +278,8 @@ local function read_recursion(reader, syntax, defined)
   if #body < 2 or last.name ~= "UNION" or body.with then return nil end
   local start = read_combination(reader, table.move(body, 1, #body - 1, 1, {}))
   start = shapes.map_outputs(start, function(node)
-    return widen(
-      node.type.kind == "enum" and reader:text(node) or node.op == "null" and reader:number(node) or node
-    )
+    if node.op == "null" then return widen(reader:number(node)) end
+    return widen(node.type.kind == "enum" and reader:text(node) or node)
   end)
   defined.columns = joins.renamed(reader, start.columns, syntax.columns)
   local step = read_term(reader, last[1])
@@ -370,29 +365,17 @@ end
 ---Reads a view, and notes its types on its columns for the views that use it.
 ---@param syntax Syntax
 ---@return Query
----@return Type[]
 function Reader:view(syntax)
   local columns = self.context.relation.columns or {}
-  local query = shapes.map_outputs(self:query(syntax), function(node, i)
-    return self:view_output(node, columns[i])
+  local query = shapes.map_outputs(self:query(syntax), function(node)
+    -- An engine that takes any number as a condition shows a condition as a number.
+    local is_count = self.lenient and node.type.kind == "boolean" and not node.stored
+    return is_count and self:number(node) or node
   end)
   for i, column in ipairs(query.columns) do
     if columns[i] then columns[i].translated = { type = column.type, stored = column.stored } end
   end
-  return query,
-    list.map(query.columns, function(column)
-      local type = column.stored or column.type
-      return type.kind == "null" and tree.TEXT or type
-    end)
-end
-
----An output of a view, as its readers see it.
----@param node Node
----@param _ Column?
----@return Node
-function Reader:view_output(node, _)
-  local is_count = self.lenient and node.type.kind == "boolean" and not node.stored
-  return is_count and self:number(node) or node
+  return query
 end
 
 return Reader

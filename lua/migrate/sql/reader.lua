@@ -4,6 +4,7 @@ local build = require "migrate.sql.build"
 local list = require "migrate.list"
 local names = require "migrate.sql.names"
 local operators = require "migrate.sql.operators"
+local parser = require "migrate.sql.parser"
 local routines = require "migrate.sql.routines"
 local Scope = require "migrate.sql.scope"
 local times = require "migrate.sql.times"
@@ -14,7 +15,6 @@ local op, test, family = tree.op, tree.test, tree.family
 ---@class Reader
 ---@field context TranslationContext
 ---@field scope Scope
----@field used_columns string[]
 ---@field functions table<string, Reading> by lower-case name
 ---@field aggregates table<string, Reading>
 ---@field operators table<string, fun(reader: Reader, a: Node, b: Node, syntax: Syntax): Node>
@@ -64,7 +64,7 @@ end
 ---@param context TranslationContext
 ---@return Reader
 function Reader:new(context)
-  return setmetatable({ context = context, used_columns = {}, depth = 0, scope = Scope.new() }, { __index = self })
+  return setmetatable({ context = context, depth = 0, scope = Scope.new() }, { __index = self })
 end
 
 ---@param syntax Syntax
@@ -158,14 +158,22 @@ function Reader:unknown_name(token)
   return tree.refuse("it uses %s, which is not a known column", token.value)
 end
 
+---What a generated column computes, for a target in which one cannot use another.
+local function formula_of(reader, column)
+  local type = reader:column_type(column)
+  local syntax = parser.parse(column.generated.expression, "expression", reader.context.source)
+  local node = reader:cast(reader:read(syntax), type)
+  return family(type) == "text" and list.merge(node, { type = type }) or node
+end
+
 function tags:column(syntax)
   local token = syntax[#syntax]
   local constant = #syntax == 1 and token.kind == "word" and self.words[token.value:upper()]
   if constant then return constant(self) end
   local entry = self.scope:find(self, syntax)
   if not entry then return self:unknown_name(token) end
-  if self.context.purpose then names.add(self.used_columns, entry.name) end
-  return Scope.node_of(entry)
+  local spelled_out = self.context.purpose == "generated" and self.context.target.expressions.flat_formulas
+  return spelled_out and entry.generated and formula_of(self, entry.generated) or Scope.node_of(entry)
 end
 
 function tags:row(syntax)
@@ -228,12 +236,10 @@ end
 function Reader:membership(node, members)
   if #members == 0 then return tree.boolean(false) end
   if node.op == "row" then
-    return build.chain(
-      "or",
-      list.map(members, function(member)
-        return self:compare("=", node, member)
-      end)
-    )
+    local tests = list.map(members, function(member)
+      return self:compare("=", node, member)
+    end)
+    return build.chain("or", tests)
   end
   return list.merge(self:comparable(list.extend({ node }, members)), test "in")
 end
@@ -246,7 +252,7 @@ tags["in"] = function(self, syntax)
 end
 
 function tags:exists(syntax)
-  return list.merge(test "exists", { query = self:query(syntax.query) })
+  return build.exists(self:query(syntax.query))
 end
 
 function tags:subquery(syntax)

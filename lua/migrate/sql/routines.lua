@@ -76,10 +76,7 @@ local function expand(reader, definition, body, arguments)
     local name = names.of(definition.tokens[parameter.first], reader.context.source)
     list.extend(scope.entries, { { name = "$" .. i, node = arguments[i] }, { name = name, node = arguments[i] } })
   end
-  local inner = setmetatable(
-    { scope = scope, used_columns = {}, calls = (reader.calls or 0) + 1 },
-    { __index = reader }
-  )
+  local inner = setmetatable({ scope = scope, calls = (reader.calls or 0) + 1 }, { __index = reader })
   if inner.calls > MAX_CALL_DEPTH then return nil end
   local type = reader:cast_type(text_of(definition, definition.after.RETURNS, definition.after.LANGUAGE - 2))
   local node = reader:convert(inner:read(body), type)

@@ -13,6 +13,7 @@ local names = require "migrate.sql.names"
 ---@class Entry
 ---@field name string
 ---@field node? Node absent for a column that is not carried
+---@field generated? Column the source's, if the target computes it too
 
 ---@class Scope
 ---@field parent? Scope
@@ -49,6 +50,7 @@ local function relation_entries(reader, relation, range)
     local known = column.translated or { type = reader:column_type(column), stored = stored_type(column) }
     return {
       name = column.name,
+      generated = column.generated and column.target and column.target.generated and column,
       node = column.target and {
         op = "column",
         type = known.type,

@@ -61,9 +61,7 @@ end
 ---@param query Query
 ---@return string[]
 function shapes.names(query)
-  return list.map(query.columns, function(column)
-    return column.name
-  end)
+  return list.pluck(query.columns, "name")
 end
 
 ---A select of the first `count` outputs of a query, and the nodes for all of them.
@@ -85,10 +83,10 @@ function shapes.map_outputs(query, change)
   local direct = query.op == "select" and not query.distinct
   local select = direct and list.merge(query) or shapes.wrap(query)
   local nodes = list.map(select, change)
-  if not list.find(build.places(nodes), function(i)
+  local changed = list.filter(build.places(nodes), function(i)
     return nodes[i] ~= select[i]
-  end) then return query end
-  return shapes.set_outputs(select, nodes, shapes.names(query))
+  end)
+  return changed[1] and shapes.set_outputs(select, nodes, shapes.names(query)) or query
 end
 
 ---The value that some row of a group has.
@@ -97,30 +95,32 @@ local function any(node, level)
   return { op = "any", type = node.type, stored = node.stored, ref = level, node }
 end
 
-local function covers(keys, range, column_names)
-  return column_names
-    and not list.find(column_names, function(name)
-      return not list.find(keys, function(key)
-        return key.ref == range and key.source_name == name
-      end)
-    end)
+---The lists of columns that pick one row of a table.
+local function unique_keys(relation)
+  local function is_open(part)
+    return not part.column or (list.named(relation.columns, part.column) or {}).nullable
+  end
+  local keys = list.map(relation.indexes or {}, function(index)
+    return index.unique
+      and not index.where
+      and not list.find(index.parts, is_open)
+      and list.pluck(index.parts, "column")
+  end)
+  return list.extend(keys, { (relation.primary_key or {}).columns })
 end
 
 ---Whether the keys of a grouping pick one row of the table that a column is from.
 local function is_determined(column, keys)
   local relation = column.op == "column" and column.ref.relation
   if not relation then return false end
-  if covers(keys, column.ref, (relation.primary_key or {}).columns) then return true end
-  return list.find(relation.indexes or {}, function(index)
-    local parts = list.map(index.parts, function(part)
-      return part.column or ""
-    end)
-    local nullable = list.find(relation.columns, function(own)
-      return own.nullable and list.find(parts, function(name)
-        return name == own.name
-      end)
-    end)
-    return index.unique and not index.where and not nullable and covers(keys, column.ref, parts)
+  local grouped = list.set(list.map(keys, function(key)
+    return key.ref == column.ref and key.source_name
+  end))
+  local function is_loose(name)
+    return not grouped[name]
+  end
+  return list.find(unique_keys(relation), function(names)
+    return not list.find(names, is_loose)
   end)
 end
 
@@ -142,15 +142,12 @@ end
 ---@param scope Scope
 function shapes.group(reader, select, scope)
   local number, written, is_key, stands_for = tree.numbering(), select.group or {}, {}, {}
-  local keys, own = {}, {}
+  local keys, own = {}, list.set(scope.ranges)
   local function add_key(key)
     if not is_key[number(key)] then
       keys[#keys + 1], is_key[number(key)] = key, true
     end
     return key
-  end
-  for _, range in ipairs(scope.ranges) do
-    own[range] = true
   end
   for _, node in ipairs(written) do
     local determined = not select.rollup and is_determined(node, written)
@@ -191,7 +188,7 @@ function shapes.has_loose_equality(reader, query)
   end) ~= nil
 end
 
----The rows of a query that are distinct by the source's rules, and the nodes for its outputs.
+---The rows of a query that are distinct by the source's rules.
 ---@param reader Reader
 ---@param query Query
 ---@return Query
@@ -208,12 +205,7 @@ end
 ---@return Query
 function shapes.first_of_each(select)
   local count, order = #select, select.order or {}
-  local nodes = list.extend(
-    table.move(select, 1, count, 1, {}),
-    list.map(order, function(key)
-      return key[1]
-    end)
-  )
+  local nodes = list.extend(table.move(select, 1, count, 1, {}), list.pluck(order, 1))
   local window = { partition = select.distinct_on, order = select.order }
   nodes[#nodes + 1] = { op = "row_number", type = tree.BIGINT, over = window }
   select.distinct_on, select.order = nil, nil
@@ -231,17 +223,11 @@ end
 ---@return Query
 function shapes.lift(select, split)
   local inner = { from = select.from, where = select.where, group = select.group, rollup = select.rollup }
-  local range, passed, own = { name = "grouped" }, {}, {}
-  for _, known in ipairs(select.ref.ranges) do
-    own[known] = true
-  end
-  local number, is_key = tree.numbering(), {}
-  for _, key in ipairs(select.group or {}) do
-    is_key[number(key)] = true
-  end
+  local range, own, number = { name = "grouped" }, list.set(select.ref.ranges), tree.numbering()
+  local passed, names, is_key = {}, {}, list.set(list.map(select.group or {}, number))
   local function pass(node)
-    passed[#passed + 1] = node
-    return { op = "column", type = node.type, stored = node.stored, ref = range, name = "value_" .. #passed }
+    passed[#passed + 1], names[#names + 1] = node, "value_" .. #names + 1
+    return { op = "column", type = node.type, stored = node.stored, ref = range, name = names[#names] }
   end
   local outer = list.merge(select, { where = select.having or false, from = false, group = false, having = false })
   outer.ref, outer.rollup = nil, nil
@@ -249,14 +235,7 @@ function shapes.lift(select, split)
     if node.ref == select.ref then return split and split(node, pass) or pass(node) end
     if node.op == "column" and own[node.ref] or is_key[number(node)] then return pass(node) end
   end)[1]
-  shapes.set_outputs(
-    inner,
-    passed,
-    list.map(passed, function(_, i)
-      return "value_" .. i
-    end)
-  )
-  outer.from = { op = "derived", ref = range, query = inner }
+  outer.from = { op = "derived", ref = range, query = shapes.set_outputs(inner, passed, names) }
   return outer
 end
 

@@ -35,29 +35,35 @@ local C_CONTROLS = { b = "\b", f = "\f", n = "\n", r = "\r", t = "\t" }
 
 ---@param digits string
 ---@return string
-local function from_hex(digits)
+function tokens.from_hex(digits)
   local padded = #digits % 2 == 1 and "0" .. digits or digits
   return (padded:gsub("..", function(pair)
     return string.char(tonumber(pair, 16))
   end))
 end
 
+local from_hex = tokens.from_hex
+
 local function code_point(digits)
   return utf8.char(tonumber(digits, 16) & 0x7FFFFFFF)
 end
 
-local simple_escape = "\\" * C(1) / function(char)
-  return CONTROLS[char] or char
+local function from_octal(digits)
+  return string.char(tonumber(digits, 8) & 255)
 end
+
+local function escaped(controls)
+  return "\\" * C(1) / function(char)
+    return controls[char] or char
+  end
+end
+
+local simple_escape = escaped(CONTROLS)
 local c_escape = "\\x" * C(hex_digit * hex_digit ^ -1) / from_hex
   + "\\u" * C(hex_digit * hex_digit ^ -3) / code_point
   + "\\U" * C(hex_digit * hex_digit ^ -7) / code_point
-  + "\\" * C(R "07" * R "07" ^ -2) / function(digits)
-    return string.char(tonumber(digits, 8) & 255)
-  end
-  + "\\" * C(1) / function(char)
-    return C_CONTROLS[char] or char
-  end
+  + "\\" * C(R "07" * R "07" ^ -2) / from_octal
+  + escaped(C_CONTROLS)
 
 ---Text between one of the pairs of quotes, in which a doubled closing quote stands for itself.
 local function quoted(quotes, escape)
@@ -84,7 +90,8 @@ end
 
 ---@param rules Lexical
 local function symbol_pattern(rules)
-  local symbol = P "::" + "->>" + "->" + "<=>" + "<>" + "<=" + ">=" + "!=" + "==" + "||" + "&&" + "<<" + ">>"
+  local comparison = P "<=>" + "<>" + "<=" + ">=" + "!" * S "=<>" + "=="
+  local symbol = comparison + "::" + "->>" + "->" + "||" + "&&" + "<<" + ">>"
   if rules.free_operators then
     -- A run may end in a sign only if it has an unusual character, so that `a<-1` is a comparison.
     local unusual, usual = S "~!@#%^&|`?", S "+-*/<>=" - "--" - "/*"

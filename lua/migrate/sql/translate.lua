@@ -7,6 +7,19 @@ local parser = require "migrate.sql.parser"
 local tokens = require "migrate.sql.tokens"
 local tree = require "migrate.sql.tree"
 
+---A dialect's `expressions`.
+---@class ExpressionRules
+---@field lexical Lexical
+---@field syntax? SyntaxRules
+---@field reader? string the module of its Reader
+---@field writer? string the module of its Writer
+---@field exact_names? boolean names are compared exactly, and those without quotes are in lower case
+---@field catalog_quotes_names? boolean the catalog prints each column quoted and qualified
+---@field flat_formulas? boolean a generated column cannot use another
+---@field printed_wrappers? table<string, true> calls that the catalog prints and the server cannot read
+---@field own_qualifier? fun(dialect: Dialect): string? the qualifier that only names the database itself
+---@field is_bare_default? fun(scanned: Token[], context: TranslationContext): any it needs no parentheses
+
 ---@class TranslationContext
 ---@field source table a dialect
 ---@field target table a dialect
@@ -18,8 +31,6 @@ local tree = require "migrate.sql.tree"
 ---@field find_object? fun(schema: string?, name: string): NativeObject? a routine or type of the source
 
 ---@class Translation
----@field columns? string[] the source's columns that an expression uses
----@field types? Type[] of a query's outputs, where they are known
 ---@field notes? string[] the rare values for which the target gives another result
 
 local translate = {}
@@ -43,13 +54,12 @@ end
 local function convert_expression(text, context)
   local reader, writer = reader_and_writer(context)
   local node = reader:table_expression(parser.parse(text, "expression", context.source))
-  return writer:table_expression(node), { columns = reader.used_columns, notes = writer.notes }
+  return writer:table_expression(node), { notes = writer.notes }
 end
 
 local function convert_query(text, context)
   local reader, writer = reader_and_writer(context)
-  local query, types = reader:view(parser.parse(text, "query", context.source))
-  return writer:view(query), { types = types, notes = writer.notes }
+  return writer:view(reader:view(parser.parse(text, "query", context.source))), { notes = writer.notes }
 end
 
 ---A default is returned as it must follow DEFAULT; any other expression has no parentheses of its own.

@@ -77,6 +77,18 @@ function tree.family(type)
   return FAMILIES[type.kind] or type.kind
 end
 
+---The first of some nodes whose type is of a kind, or of a family of kinds.
+---@param nodes Node[]
+---@param kind string
+---@return Node?
+function tree.first_of(nodes, kind)
+  return (
+    list.find(nodes, function(node)
+      return node.type.kind == kind or tree.family(node.type) == kind
+    end)
+  )
+end
+
 ---@param type? ValueType
 ---@return Node
 function tree.null(type)
@@ -134,7 +146,7 @@ function tree.is_constant(node)
 end
 
 local CONDITIONS = list.set [[and or not compare same is_null between in in_query quantified exists like match
-  json_valid]]
+  json_holds json_valid]]
 
 ---Whether a node is a test, as opposed to a value that happens to be a boolean.
 ---@param node Node
@@ -196,6 +208,16 @@ function tree.search(root, test)
     return found
   end)
   return found
+end
+
+---Whether a tree reads the clock.
+---@param root Node
+---@return boolean
+function tree.has_now(root)
+  local function is_now(node)
+    return node.op == "now"
+  end
+  return tree.search(root, is_now) ~= nil
 end
 
 ---Makes a function that gives equal numbers to equal expressions. Operands are often shared, so each is

@@ -1,7 +1,6 @@
 -- Renders the neutral tree as SQL. A dialect extends this class with what its engine spells differently.
 local build = require "migrate.sql.build"
 local list = require "migrate.list"
-local names = require "migrate.sql.names"
 local patterns = require "migrate.sql.patterns"
 local tree = require "migrate.sql.tree"
 
@@ -75,7 +74,7 @@ end
 ---@param how string
 function Writer:differs(how)
   if self.context.purpose == "generated" then tree.refuse("%s", how) end
-  names.add(self.notes, how)
+  if not list.set(self.notes)[how] then table.insert(self.notes, how) end
 end
 
 ---@param text string
@@ -211,12 +210,9 @@ end
 ---@param nodes Node[]
 ---@return string
 function Writer:list(nodes)
-  return table.concat(
-    list.map(nodes, function(node)
-      return (self:value(node))
-    end),
-    ", "
-  )
+  return list.join(nodes, ", ", function(node)
+    return (self:value(node))
+  end)
 end
 
 ---A match that wildcards cannot say, on an engine with no regular expressions.

@@ -18,6 +18,11 @@ convert(varchar(3), name)
 convert(varchar(10), created, 120)
 convert(varchar(8), born, 112)
 convert(bit, age)
+~active
+power(id, -1) + power(id, 2) / 2
+CASE WHEN age !< 7 THEN 1 WHEN age !> -1 THEN 2 END
+cast(cast(salary AS money) * 3 AS int)
+cast(salary AS money) / (id * 7)
 cast(id AS varchar) + N'!'
 iif(active = 1, 'yes', 'no')
 CASE WHEN name = 'ANN LEE ' THEN 1 WHEN name LIKE '[a-c]o%' THEN 2 ELSE 0 END

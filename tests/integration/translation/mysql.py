@@ -24,6 +24,14 @@ age <=> NULL
 age > 0 XOR active
 NOT age
 age = '7'
+status = 2
+status IN (1, 3)
+status > 1
+status + 0
+locate('e', email, id - 2)
+lpad(name, id - 3, '*')
+find_in_set('', name)
+[sqlite] concat('é', email) REGEXP '^\\w+@'
 email + 1
 cast(salary AS signed)
 cast(age AS char)
@@ -140,12 +148,14 @@ GENERATED = cases("""
 int AS (id + team_id)
 bigint AS (age * 4)
 int AS (id / 2)
+int AS (c2_ * 10 + c0_)
 decimal(12,2) AS (salary * 1.175)
 decimal(12,4) AS (salary / 7)
 double AS (score * 2)
 tinyint(1) AS (age > 5)
 varchar(120) AS (concat(name, ' <', email, '>'))
 varchar(120) AS (concat_ws(' ', name, age))
+tinyint(1) AS (c8_ LIKE 'ANN%')
 varchar(20) AS (concat(status, '-', id))
 varchar(20) AS (concat(born, '!'))
 [sqlite] varchar(40) AS (upper(name))

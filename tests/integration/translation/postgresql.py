@@ -95,7 +95,15 @@ name || (doc ->> 'a')
 doc ->> 'b' IS NULL
 (doc ->> 'a')::int * 2
 (doc ->> 't')::boolean
+(doc -> 't')::boolean
 doc ? 'b'
+jsonb_build_array(status, 'x') ? 'open'
+jsonb_build_object('k', status) ? 'open' OR jsonb_build_array(jsonb_build_array(status)) ? 'open'
+[sqlite] email ~* '^[[:upper:]]+@'
+extract(microseconds FROM seen)
+[sqlite] ('é' || email) ~ '^\w+@'
+[sqlite] ('é' || name) ~ '^[[:alpha:] ]+$'
+[mysql sqlite] (doc -> 'l') - 0
 jsonb_build_object('n', name, 'a', active, 'l', jsonb_build_array(id, status), 'd', doc -> 'b')
 [sqlite] regexp_replace(email, '[^a-c]+', '-', 'g')
 jsonb_typeof(doc -> 'a')

@@ -31,6 +31,7 @@ cast(age AS text)
 cast(email AS integer)
 max(age, 10) + min(id, 3)
 round(score / 3, 2)
+round(id) / 2
 instr(name, 'n')
 trim(email, 'am')
 hex(name)
@@ -87,6 +88,7 @@ CASE WHEN active THEN salary > 50 ELSE salary < 1 END
 
 GENERATED = cases("""
 integer AS (id / 2)
+integer AS (c0_ * 2)
 real AS (salary * 1.175)
 real AS (score / 3)
 boolean AS (age > 5)
