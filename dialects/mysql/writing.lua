@@ -141,6 +141,10 @@ function MySQL:update_from(relation, stage, columns, match)
   )
 end
 
+function MySQL:update_counting(...)
+  return { self:update_from(...), "SELECT ROW_COUNT()" }
+end
+
 function MySQL:delete_from(relation, stage, match)
   return ("DELETE t FROM %s AS s STRAIGHT_JOIN %s AS t ON %s"):format(
     self:qualify(stage),

@@ -191,17 +191,22 @@ function PostgreSQL:fingerprint(alias, columns)
   end))
 end
 
--- Knowing nothing of the stage, the planner would hash the whole table for each page.
-function PostgreSQL:load_upsert(relation, columns, key)
-  local load, matched = Base.load_upsert(self, relation, columns, key), list.set(key)
-  local indexed = relation.key and not list.find(relation.key, function(column)
-    return not matched[column]
-  end)
-  local function joins(setting)
-    return { "SET LOCAL enable_hashjoin = " .. setting, "SET LOCAL enable_mergejoin = " .. setting }
-  end
-  load.after = indexed and list.extend(joins "off", load.after, joins "DEFAULT") or load.after
-  return load
+function PostgreSQL:update_counting(...)
+  return { ("WITH updated AS (%s RETURNING 1) SELECT count(*) FROM updated"):format(Base.update_from(self, ...)) }
+end
+
+local function joins(setting)
+  return { "SET LOCAL enable_hashjoin = " .. setting, "SET LOCAL enable_mergejoin = " .. setting }
+end
+
+-- Knowing nothing of the stage, the planner would hash the whole table each time.
+function PostgreSQL:by_index(relation, key, statements)
+  local matched = list.set(key)
+  local indexed = relation.key
+    and not list.find(relation.key, function(column)
+      return not matched[column]
+    end)
+  return indexed and list.extend(joins "off", statements, joins "DEFAULT") or statements
 end
 
 function PostgreSQL:insert_from(relation, stage, match)

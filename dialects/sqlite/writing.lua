@@ -53,6 +53,10 @@ function SQLite:update_from(...)
   return "UPDATE OR ABORT" .. Base.update_from(self, ...):sub(#"UPDATE" + 1)
 end
 
+function SQLite:update_counting(...)
+  return { self:update_from(...), "SELECT changes()" }
+end
+
 -- With EXISTS, it would read the whole table.
 function SQLite:delete_from(relation, stage, match, key)
   local names = list.join(key, ", ", function(column)

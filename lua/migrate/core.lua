@@ -213,12 +213,12 @@ function core.log(connection, parameters, position) end
 ---@class Group
 ---@field index integer
 ---@field table integer
----@field kind "emptied"|"removed"|"added"|"amended"|"delete_cascades"|"update_cascades"|"records"
+---@field kind "emptied"|"removed"|"added"|"amended"|"updated"|"delete_cascades"|"update_cascades"|"records"
 ---@field rows integer
 ---@field absent table<integer, true> the slots whose values they lack
 
 ---@class Netting it closes with a to-be-closed variable
----@field start fun(self, journal: Journal, how: {strict: boolean?, records: boolean?, sequence: integer})
+---@field start fun(self, journal: Journal, how: table) with the settings of `netting`
 ---@field next fun(self): Group[]? the next round; a failure has the `table` at fault. Waits
 ---@field load fun(self, index: integer, picks: integer[], flow: Flow, to: Connection, how: MoveOptions): Moved waits
 ---@field row fun(self, index: integer, picks: integer[], position: integer): any[]

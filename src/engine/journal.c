@@ -15,10 +15,11 @@ typedef struct record {
 /* A batch may pass JOURNAL_BYTES by this much, as it ends its last transaction, and stay in one piece. */
 enum { SLACK_BYTES = 1 << 20 };
 
+/* How much is read from the file at a time. */
+enum { PIECE_BYTES = 8 << 20 };
+
 static status spill(journal *self, error *err)
 {
-    if (self->recent.size < JOURNAL_BYTES + SLACK_BYTES)
-        return OK;
     if (self->file && fseeko(self->file, (off_t)self->spilled, SEEK_SET) != 0)
         return error_system(err, "cannot keep changes in a temporary file");
     TRY(spill_write(&self->file, self->recent.bytes, self->recent.size, err));
@@ -46,7 +47,7 @@ status journal_add(journal *self, const change *made, error *err)
         for (size_t j = 0; rows[i] && j < made->width; j++)
             out = value_has_bytes(&rows[i][j]) ? mempcpy(out, rows[i][j].bytes, rows[i][j].size) : out;
     self->recent.size += size;
-    return spill(self, err);
+    return self->recent.size < JOURNAL_BYTES + SLACK_BYTES ? OK : spill(self, err);
 }
 
 void journal_rewind(journal *self, uint64_t place)
@@ -61,16 +62,16 @@ void journal_rewind(journal *self, uint64_t place)
 
 status journal_append(journal *self, const journal *other, uint64_t place, error *err)
 {
-    buffer piece = {0};
+    buffer scratch = {0};
     status outcome = OK;
-    for (; outcome == OK && place < journal_size(other); place += piece.size) {
-        outcome = journal_read(other, place, &piece, err);
-        if (outcome == OK) {
-            buffer_add(&self->recent, piece.bytes, piece.size);
+    for (journal_piece piece = {0}; outcome == OK && place < journal_size(other); place += piece.size) {
+        outcome = journal_read(other, place, &scratch, &piece, err);
+        if (outcome == OK && self->recent.size + piece.size >= JOURNAL_BYTES + SLACK_BYTES)
             outcome = spill(self, err);
-        }
+        if (outcome == OK)
+            buffer_add(&self->recent, piece.bytes, piece.size);
     }
-    buffer_free(&piece);
+    buffer_free(&scratch);
     return outcome;
 }
 
@@ -78,7 +79,7 @@ static status read_spilled(const journal *self, uint64_t place, buffer *out, err
 {
     record first;
     TRY(spill_read_at(self->file, place, &first, sizeof first, err));
-    uint64_t size = self->spilled - place < JOURNAL_BYTES ? self->spilled - place : JOURNAL_BYTES;
+    uint64_t size = self->spilled - place < PIECE_BYTES ? self->spilled - place : PIECE_BYTES;
     size = size < first.size ? first.size : size;
     TRY(spill_read_at(self->file, place, buffer_reserve(out, size), size, err));
     while (size - out->size >= sizeof first) {
@@ -90,19 +91,22 @@ static status read_spilled(const journal *self, uint64_t place, buffer *out, err
     return OK;
 }
 
-status journal_read(const journal *self, uint64_t place, buffer *out, error *err)
+status journal_read(const journal *self, uint64_t place, buffer *scratch, journal_piece *piece, error *err)
 {
-    out->size = 0;
-    if (place < self->spilled)
-        return read_spilled(self, place, out, err);
-    if (place < journal_size(self))
-        buffer_add(out, self->recent.bytes + (place - self->spilled), journal_size(self) - place);
+    *piece = (journal_piece){0};
+    if (place < self->spilled) {
+        scratch->size = 0;
+        TRY(read_spilled(self, place, scratch, err));
+        *piece = (journal_piece){scratch->bytes, scratch->size};
+    } else if (place < journal_size(self)) {
+        *piece = (journal_piece){self->recent.bytes + (place - self->spilled), journal_size(self) - place};
+    }
     return OK;
 }
 
-size_t journal_decode(buffer *changes, size_t offset, change *made)
+size_t journal_decode(journal_piece piece, size_t offset, change *made)
 {
-    record *head = (void *)(changes->bytes + offset);
+    record *head = (void *)(piece.bytes + offset);
     value *cells = (void *)(head + 1), *end = cells;
     *made = (change){head->kind, head->table, head->position, head->unchecked, head->width, NULL, NULL};
     if (head->kind == CHANGE_UPDATE || head->kind == CHANGE_DELETE) {

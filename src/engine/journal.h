@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 /* What a journal keeps in memory, and so how much is netted at a time. */
-enum { JOURNAL_BYTES = 20 << 20 };
+enum { JOURNAL_BYTES = 32 << 20 };
 
 /* All zeros is an empty journal. */
 typedef struct journal {
@@ -29,10 +29,18 @@ void journal_rewind(journal *self, uint64_t place);
 /* Adds another's changes, from a place on. */
 MUST_CHECK status journal_append(journal *self, const journal *other, uint64_t place, error *err);
 
-/* Replaces `out` by whole changes from a place on: about JOURNAL_BYTES of them, and none at the end. */
-MUST_CHECK status journal_read(const journal *self, uint64_t place, buffer *out, error *err);
+/* Whole changes, which are decoded where they are. */
+typedef struct journal_piece {
+    char *bytes;
+    size_t size;
+} journal_piece;
 
-/* Gives the change at an offset of what journal_read gave, and the offset of the next. Its rows are there. */
-size_t journal_decode(buffer *changes, size_t offset, change *made);
+/* Gives the changes from a place on, or the first of them; none at the end. They lie in the journal or in
+ * `scratch`, and last until either changes. */
+MUST_CHECK status journal_read(const journal *self, uint64_t place, buffer *scratch, journal_piece *piece,
+                               error *err);
+
+/* Gives the change at an offset of a piece, and the offset of the next. Its rows are there. */
+size_t journal_decode(journal_piece piece, size_t offset, change *made);
 
 void journal_free(journal *self);

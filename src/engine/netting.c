@@ -246,25 +246,34 @@ static int by_order(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
+static void group_entry(netting *self, const entry *one)
+{
+    const netting_rule *rule = &self->tables[one->table].rule;
+    row_pair now = one->current;
+    bool partial = now.after && lacks_any((positions){NULL, one->width}, now.after);
+    if (one->removed && now.after && rule->updatable && !self->replaces &&
+        (!partial || now.before == one->removed)) {
+        add_to_group(self, one->table, GROUP_UPDATED, one->width, (row_pair){NULL, now.after});
+        return;
+    }
+    if (one->removed)
+        add_to_group(self, one->table, GROUP_REMOVED, one->width, (row_pair){one->removed, NULL});
+    if (now.after)
+        add_to_group(self, one->table, partial && now.before ? GROUP_AMENDED : GROUP_ADDED, one->width, now);
+    for (int32_t i = 0; i < one->surplus; i++)
+        add_to_group(self, one->table, GROUP_ADDED, one->width, (row_pair){NULL, one->identity});
+    for (int32_t i = 0; i > one->surplus; i--)
+        add_to_group(self, one->table, GROUP_REMOVED, one->width, (row_pair){one->identity, NULL});
+}
+
 /* A target finds and stores rows faster in the order of their keys. */
 static void group_entries(netting *self)
 {
     if (entry_count(self) > 1)
         qsort(self->entries.bytes, entry_count(self), sizeof(entry), by_order);
-    const entry *one = (const void *)self->entries.bytes;
-    for (size_t left = entry_count(self); left > 0; left--, one++) {
-        if (one->removed)
-            add_to_group(self, one->table, GROUP_REMOVED, one->width, (row_pair){one->removed, NULL});
-        if (one->current.after) {
-            bool amended =
-                one->current.before && lacks_any((positions){NULL, one->width}, one->current.after);
-            add_to_group(self, one->table, amended ? GROUP_AMENDED : GROUP_ADDED, one->width, one->current);
-        }
-        for (int32_t i = 0; i < one->surplus; i++)
-            add_to_group(self, one->table, GROUP_ADDED, one->width, (row_pair){NULL, one->identity});
-        for (int32_t i = 0; i > one->surplus; i--)
-            add_to_group(self, one->table, GROUP_REMOVED, one->width, (row_pair){one->identity, NULL});
-    }
+    const entry *entries = (const void *)self->entries.bytes;
+    for (size_t i = 0; i < entry_count(self); i++)
+        group_entry(self, &entries[i]);
 }
 
 static void clear_round(netting *self)
@@ -292,7 +301,7 @@ static status fill_round(netting *self, uint32_t *table, error *err)
 {
     for (bool ended = false; !ended && self->offset < self->changes.size;) {
         change made;
-        size_t next = journal_decode(&self->changes, self->offset, &made);
+        size_t next = journal_decode(self->changes, self->offset, &made);
         if (made.table == 0 || made.table >= self->table_count ||
             (made.kind != CHANGE_TRUNCATE && made.width != self->tables[made.table].rule.width))
             return error_set(err, ERROR_OTHER, "a change is of no known table");
@@ -315,7 +324,7 @@ status netting_next(netting *self, const group **groups, size_t *count, uint32_t
         clear_round(self);
         *table = 0;
         if (self->offset == self->changes.size) {
-            TRY(journal_read(self->source, self->place, &self->changes, err));
+            TRY(journal_read(self->source, self->place, &self->scratch, &self->changes, err));
             self->place += self->changes.size;
             self->offset = 0;
         }
@@ -330,7 +339,7 @@ void netting_free(netting *self)
 {
     clear_round(self);
     free(self->slots);
-    buffer_free(&self->changes);
+    buffer_free(&self->scratch);
     buffer_free(&self->entries);
     buffer_free(&self->groups);
     arena_free(&self->storage);

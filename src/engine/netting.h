@@ -1,7 +1,8 @@
 /* Turns a journal into rounds of set-wise work: of all changes to one key, only the outcome is left.
  *
  * Within a round, a table is brought up to date by completing its amended rows from the target, deleting its
- * removed rows, and inserting the amended and the added ones. Cascades come after that, for all tables. */
+ * removed rows, updating the updated ones, and inserting the amended and the added ones. Cascades come after
+ * that, for all tables. */
 #pragma once
 
 #include "engine/journal.h"
@@ -19,6 +20,7 @@ typedef struct netting_rule {
     positions watched;    /* and so does changing one of these columns */
     positions referenced; /* all the columns to which such foreign keys refer */
     bool dependent;       /* such a cascade may reach this table */
+    bool updatable;       /* a row that keeps its key may be changed where it is */
 } netting_rule;
 
 typedef enum group_kind {
@@ -26,6 +28,7 @@ typedef enum group_kind {
     GROUP_REMOVED, /* `before` was in the target */
     GROUP_ADDED,   /* `after` is new; its absent values are the defaults */
     GROUP_AMENDED, /* `after` takes its absent values from the target's row `before` */
+    GROUP_UPDATED, /* `after` replaces the target's row of the same key, which keeps the absent values */
     GROUP_DELETE_CASCADES,
     GROUP_UPDATE_CASCADES,
     GROUP_RECORDS, /* nothing is netted: `after` is a row, and `before` has the RECORD_ values */
@@ -61,13 +64,14 @@ typedef struct netting {
     /* Set these before netting_start. */
     bool records;      /* give each change as it is */
     bool strict;       /* end a round before a change to any row that a cascade may have touched */
+    bool replaces;     /* no table is `updatable` */
     uint64_t sequence; /* the number of the last record */
 
     const journal *source;
     uint64_t place; /* after `changes` */
-    buffer changes;
+    journal_piece changes;
     size_t offset; /* of the next change */
-    buffer entries, groups;
+    buffer scratch, entries, groups;
     uint32_t *slots;
     size_t slot_count;
     bool cascading; /* the round has a delete that cascades */

@@ -23,6 +23,7 @@ static int start(lua_State *lua)
     luaL_checktype(lua, 3, LUA_TTABLE);
     lua_settop(lua, 3);
     self->netting.strict = script_flag_field(lua, "strict");
+    self->netting.replaces = script_flag_field(lua, "replaces");
     self->netting.records = script_flag_field(lua, "records");
     self->netting.sequence = (uint64_t)script_integer_field(lua, "sequence", 0);
     netting_start(&self->netting, script_journal(lua, 2));
@@ -33,8 +34,8 @@ static int start(lua_State *lua)
 
 static void push_group(lua_State *lua, const group *rows, size_t index)
 {
-    static const char *const kinds[] = {"emptied",         "removed",         "added",  "amended",
-                                        "delete_cascades", "update_cascades", "records"};
+    static const char *const kinds[] = {"emptied", "removed",         "added",           "amended",
+                                        "updated", "delete_cascades", "update_cascades", "records"};
     const char *const names[] = {"index", "table", "rows", "width"};
     size_t numbers[] = {index, rows->table, rows->pairs.size / sizeof(row_pair), rows->width};
     lua_createtable(lua, 0, 6);
@@ -202,6 +203,7 @@ static int new_netting(lua_State *lua)
         rule->watched = read_positions(lua, "watched", width, &self->rules);
         rule->cascades = script_flag_field(lua, "cascades");
         rule->dependent = script_flag_field(lua, "dependent");
+        rule->updatable = script_flag_field(lua, "updatable");
     }
     return 1;
 }

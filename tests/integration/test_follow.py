@@ -49,6 +49,18 @@ def test_every_kind_of_change_arrives(migrate, source, target):
     assert target.value("SELECT id FROM t WHERE code = 'new'") > 7
 
 
+@EVERY_TARGET
+def test_an_update_arrives_whatever_the_target_has_under_its_key(migrate, source, target):
+    source.execute("CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)")
+    catch_up(migrate, source, target)
+    source.execute("UPDATE t SET n = 10 WHERE id = 1", "UPDATE t SET n = 0 WHERE id = 2",
+                   "UPDATE t SET n = 2 WHERE id = 2")
+    assert_followed(migrate, source, target)
+    target.execute("DELETE FROM t WHERE id = 3")
+    source.execute("UPDATE t SET n = n + 1")
+    assert assert_followed(migrate, source, target).tables["t"]["updates"] == 3
+
+
 @pytest.mark.routes(source="mysql postgresql", target="postgresql sqlite", unlike=True, ring=True)
 def test_a_value_is_the_same_by_snapshot_and_by_log(migrate, source, target):
     tables = extremes.create(source)

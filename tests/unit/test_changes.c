@@ -58,10 +58,11 @@ static void apply_group(model *table, const model *earlier, const group *rows)
     const row_pair *pair = (const void *)rows->pairs.bytes;
     for (size_t left = rows->pairs.size / sizeof *pair; left > 0; left--, pair++) {
         value *row = table->rows[(pair->after ? pair->after : pair->before)->integer];
-        assert_int_equal(row->kind == VALUE_NULL, pair->after != NULL);
+        const value *kept = rows->kind == GROUP_UPDATED ? pair->after : pair->before;
+        assert_int_equal(row->kind == VALUE_NULL, rows->kind == GROUP_ADDED || rows->kind == GROUP_AMENDED);
         for (size_t i = 0; i < WIDTH; i++)
             row[i] = !pair->after                       ? value_null()
-                     : value_is_absent(&pair->after[i]) ? earlier->rows[pair->before->integer][i]
+                     : value_is_absent(&pair->after[i]) ? earlier->rows[kept->integer][i]
                                                         : pair->after[i];
     }
 }
@@ -76,12 +77,13 @@ static void netted_changes_give_the_same_table(void **state)
     for (uint64_t seed = 1, round = 0; round < 2000; round++, journal_rewind(&changes, 0)) {
         for (uint64_t left = roll(&seed, 40); left > 0; left--)
             change_at_random(&source, &changes, &seed);
+        tables[1].rule.updatable = round % 2;
         netting_start(&work, &changes);
         const group *groups;
         size_t count;
         assert_int_equal(netting_next(&work, &groups, &count, &(uint32_t){0}, &(error){0}), OK);
         model earlier = target;
-        for (group_kind kind = GROUP_REMOVED; kind <= GROUP_AMENDED; kind++)
+        for (group_kind kind = GROUP_REMOVED; kind <= GROUP_UPDATED; kind++)
             for (size_t i = 0; i < count; i++)
                 if (groups[i].kind == kind)
                     apply_group(&target, &earlier, &groups[i]);
@@ -97,7 +99,8 @@ static void a_journal_is_rewound_into_its_file(void **state)
     enum { ROW_BYTES = 1 << 20, WRITTEN = 45, KEPT = 10 };
     static char bytes[ROW_BYTES];
     journal changes = {0};
-    buffer piece = {0};
+    buffer scratch = {0};
+    journal_piece piece;
     uint64_t mark = 0, seen = 0;
     for (uint64_t i = 0; i < 2 * WRITTEN - KEPT; i++) {
         mark = i == KEPT ? journal_size(&changes) : mark;
@@ -109,16 +112,16 @@ static void a_journal_is_rewound_into_its_file(void **state)
             journal_add(&changes, &(change){.position = i, .width = 1, .after = &row}, &(error){0}), OK);
     }
     for (uint64_t place = 0; place < journal_size(&changes); place += piece.size) {
-        assert_int_equal(journal_read(&changes, place, &piece, &(error){0}), OK);
+        assert_int_equal(journal_read(&changes, place, &scratch, &piece, &(error){0}), OK);
         for (size_t offset = 0; offset < piece.size; seen++) {
             change made;
-            offset = journal_decode(&piece, offset, &made);
+            offset = journal_decode(piece, offset, &made);
             assert_int_equal(made.position, seen < KEPT ? seen : seen + WRITTEN - KEPT);
             assert_int_equal(made.after->bytes[ROW_BYTES - 1], made.position);
         }
     }
     assert_int_equal(seen, WRITTEN);
-    buffer_free(&piece);
+    buffer_free(&scratch);
     journal_free(&changes);
 }
 

@@ -16,6 +16,7 @@ local list = require "migrate.list"
 ---@class Dialect
 ---@field create_stage fun(self, stage: Relation, relation: Relation): string[] an empty temporary table, see `stage`
 ---@field fingerprint fun(self, alias: string, columns: Column[]): string SQL, equal for the very same values
+---@field update_counting? fun(self, ...): string[] as `update_from`, and gives one row: how many it matched
 local Dialect = {
   savepoint = { set = "SAVEPOINT piece", undo = "ROLLBACK TO SAVEPOINT piece", keep = "RELEASE SAVEPOINT piece" },
 }
@@ -143,6 +144,23 @@ function Dialect:same_key(column)
   return ("t.%s = s.%s"):format(name, name)
 end
 
+---@param key Column[]
+---@return string match
+function Dialect:same_keys(key)
+  return list.join(key, " AND ", function(column)
+    return self:same_key(column)
+  end)
+end
+
+---Has statements that join a stage to a table look each row up in the key's index, if there is one.
+---@param _relation Relation
+---@param _key Column[]
+---@param statements string[]
+---@return string[]
+function Dialect:by_index(_relation, _key, statements)
+  return statements
+end
+
 ---@param relation Relation
 ---@param stage Relation
 ---@param columns Column[] those to set
@@ -197,11 +215,9 @@ end
 local function staged_load(self, relation, columns, key, apply)
   local stage = self:stage(columns)
   local load = self:load(stage, columns)
-  local match = list.join(key, " AND ", function(column)
-    return self:same_key(column)
-  end)
+  local applying = self:by_index(relation, key, apply(stage, self:same_keys(key)))
   load.before = list.extend(self:create_stage(stage, relation), load.before)
-  load.after = list.extend(load.after or {}, apply(stage, match), self:drop_stage(stage))
+  load.after = list.extend(load.after or {}, applying, self:drop_stage(stage))
   return load
 end
 

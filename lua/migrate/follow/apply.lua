@@ -1,5 +1,6 @@
--- Applies one round of netted changes, inside the target's open transaction. A changed row is deleted and
--- inserted anew, so that no order of rows can break a unique index on the way.
+-- Applies one round of netted changes, inside the target's open transaction. A row that keeps its key is
+-- updated, which spares the indexes of its other columns. If that breaks a unique index on the way, or a row
+-- is not there, the transaction is done again with each changed row deleted and inserted anew.
 local cascades = require "migrate.follow.cascades"
 local failure = require "migrate.failure"
 local flows = require "migrate.run.flows"
@@ -7,6 +8,8 @@ local hooks = require "migrate.follow.hooks"
 local list = require "migrate.list"
 local records = require "migrate.follow.records"
 local stages = require "migrate.follow.stages"
+
+local apply = {}
 
 ---One table's part of a round.
 ---@class Work
@@ -75,10 +78,27 @@ function Work:delete_by_key(group)
   local stage =
     self:stage("keys", group, hooked and followed.columns or followed.key, { old = true, bare = not hooked })
   local key = flows.targets(followed.key)
-  local match = list.join(key, " AND ", function(column)
-    return target:same_key(column)
-  end)
-  self:execute({ target:delete_from(followed.target, stage, match, key) }, stage.drop)
+  local delete = target:delete_from(followed.target, stage, target:same_keys(key), key)
+  self:execute(target:by_index(followed.target, key, { delete }), stage.drop)
+end
+
+local function outside_key(followed, columns)
+  local in_key = list.set(followed.key)
+  return flows.targets(list.filter(columns, function(column)
+    return not in_key[column]
+  end))
+end
+
+function Work:update(group)
+  local target, followed, present = self.target, self.followed, self:present(group)
+  local key, others = flows.targets(followed.key), outside_key(followed, present)
+  if not others[1] then return end
+  local stage = self:stage("rows", group, present, {})
+  local update = target:update_counting(followed.target, stage, others, target:same_keys(key))
+  local found = self:execute(target:by_index(followed.target, key, update), stage.drop)[1][1]
+  if tonumber(found) ~= group.rows then
+    error({ kind = "unfit", message = "not all rows could be updated", from_target = true }, 0)
+  end
 end
 
 ---Without a key, all rows that equal a deleted one go, and those that were too many come back.
@@ -133,6 +153,9 @@ function Work:run(groups)
   for _, group in ipairs(groups.removed or {}) do
     (followed.key and self.delete_by_key or self.delete_by_values)(self, group)
   end
+  for _, group in ipairs(groups.updated or {}) do
+    self:update(group)
+  end
   if whole then
     check_found(
       self:execute({ "SELECT COUNT(*) FROM " .. whole.sql }, self:insert_all(whole))[1][1],
@@ -155,10 +178,25 @@ function Work:cascade(group)
   self:execute(stage.drop)
 end
 
+---Whether a table's rows may be updated where they are: if the target has them all, which a hook or a
+---condition may prevent, and an update can set each of their values.
+---@param job Job
+---@param followed Followed
+---@return boolean
+function apply.may_update(job, followed)
+  if not (followed.key and job.target.update_counting) or job.hooks.row or followed.evaluated then return false end
+  local key, settable = list.set(flows.targets(followed.key)), list.set(outside_key(followed, followed.columns))
+  return next(settable) ~= nil
+    and not list.find(followed.target.columns, function(column)
+      local fixed = not settable[column] or column.identity and column.identity.always
+      return fixed and not key[column] and not column.generated
+    end)
+end
+
 ---@param feed Feed
 ---@param all Followed[]
 ---@param groups Group[]
-return function(feed, all, groups)
+function apply.round(feed, all, groups)
   local by_table, order = {}, {}
   for _, group in ipairs(groups) do
     local work = by_table[group.table]
@@ -176,3 +214,5 @@ return function(feed, all, groups)
     if group.kind:find "cascades" then failure.within(work.followed.name, work.cascade, work, group) end
   end
 end
+
+return apply

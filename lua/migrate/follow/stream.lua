@@ -43,9 +43,13 @@ local ROUND_SECONDS = 5
 
 local COUNTS = { "inserts", "updates", "deletes", "truncates" }
 
-local function rule_of(followed)
+local function rule_of(job, followed)
   followed.flows = {}
-  followed.rule = { names = list.pluck(followed.logged, "name"), key = tables.slots(followed, followed.key or {}) }
+  followed.rule = {
+    names = list.pluck(followed.logged, "name"),
+    key = tables.slots(followed, followed.key or {}),
+    updatable = apply.may_update(job, followed),
+  }
   return followed.rule
 end
 
@@ -92,13 +96,15 @@ function Stream:load(batch, options_for, draft, item)
     end
     return options
   end
+  local careful = options_for("", item).savepoint ~= nil
   self.netting:start(batch.journal, {
     records = self.job.target.traits.rows_only,
-    strict = self.strict or options_for("", item).savepoint ~= nil,
+    strict = self.strict or careful,
+    replaces = careful,
     sequence = self:standing().sequence,
   })
   for groups in next_round, self do
-    apply(feed, self.tables, groups)
+    apply.round(feed, self.tables, groups)
   end
   local items = {}
   for _, followed in ipairs(self:unfilled(batch.place)) do
@@ -232,7 +238,9 @@ end
 ---@param log Log open at the ledger's position
 ---@return boolean caught_up
 return function(job, ledger, capture, all, log)
-  local rules = list.map(all, rule_of)
+  local rules = list.map(all, function(followed)
+    return rule_of(job, followed)
+  end)
   local strict = cascades.link(all)
   local netting <close> = core.netting(rules)
   local self = setmetatable({

@@ -167,7 +167,7 @@ static status log_in(MYSQL *server, const parameter *parameters, error *err)
                             parameter_find(parameters, "password"), parameter_find(parameters, "database"),
                             port ? (unsigned)strtoul(port, NULL, 10) : 0,
                             parameter_find(parameters, "socket"),
-                            CLIENT_MULTI_STATEMENTS | CLIENT_MULTI_RESULTS))
+                            CLIENT_MULTI_STATEMENTS | CLIENT_MULTI_RESULTS | CLIENT_FOUND_ROWS))
         return maria_fail(server, NULL, err);
     if (tls && strcmp(tls, "required") == 0 && !mysql_get_ssl_cipher(server))
         return error_set(err, ERROR_REFUSED, "TLS is required, but the server does not offer it");

@@ -7,16 +7,18 @@
 #include <endian.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 
-enum { IDLE_MILLIS = 100, FEW_MESSAGES = 200 };
+enum { IDLE_MILLIS = 100, FEW_BYTES = 4096 };
 
-/* The server sends each message by itself. Waking for each would cost both ends more than the message. */
-static const double GATHER_SECONDS = 0.0005;
+/* The server sends each message by itself, and a packet costs it more than decoding a change. If the reader
+ * pauses whenever it has caught up, the messages queue in the server's socket and share packets. */
+static const double GATHER_SECONDS = 0.01;
 
 typedef struct postgresql_log {
     log_reader base;
     uint64_t confirmed;
-    size_t messages; /* since the last wait */
+    bool flowing; /* a message has come since the last wait */
 } postgresql_log;
 
 static status open_log(connection *link, const parameter *parameters, uint64_t position, log_reader **opened,
@@ -67,9 +69,10 @@ static status take_keepalive(postgresql_log *self, log_bytes in, error *err)
 static status gather(postgresql_log *self, error *err)
 {
     PGconn *server = postgresql_server(self->base.connection);
-    if (self->messages > 0 && self->messages < FEW_MESSAGES)
+    int waiting = 0;
+    if (self->flowing && ioctl(PQsocket(server), FIONREAD, &waiting) == 0 && waiting < FEW_BYTES)
         clock_sleep(GATHER_SECONDS);
-    self->messages = 0;
+    self->flowing = false;
     return PQconsumeInput(server) ? OK : postgresql_fail(server, NULL, err);
 }
 
@@ -97,7 +100,7 @@ static status step(log_reader *log, log_listener *listener, error *err)
         TRY(postgresql_finish(postgresql_server(log->connection), NULL, NULL, err));
     if (size <= 0)
         return size == 0 ? OK : error_set(err, ERROR_CONNECTION, "the server ended the stream of changes");
-    self->messages++;
+    self->flowing = true;
     log_bytes in = {(unsigned char *)message + 1, (unsigned char *)message + size, false};
     if (*message != 'k')
         (void)log_take(&in, DATA_HEADER_BYTES);
