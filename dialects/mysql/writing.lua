@@ -105,6 +105,14 @@ function MySQL:load(relation, columns)
   return load
 end
 
+function MySQL:load_replacing(relation, columns)
+  local load = self:load(relation, columns)
+  load.insert_head, load.replaces = load.insert_head:gsub("^INSERT", "REPLACE"), true
+  load.bulk = load.bulk and load.bulk:gsub("INTO TABLE", "REPLACE %0", 1)
+  load.format = takes_arrays(self, load) and "arrays" or nil
+  return load
+end
+
 function MySQL:drop_stage(stage)
   return { "DROP TEMPORARY TABLE IF EXISTS " .. self:qualify(stage) }
 end

@@ -28,10 +28,18 @@ function SQLite:begin()
 end
 
 -- A table's own ON CONFLICT clause would replace or skip rows.
+local function on_conflict(action, statement)
+  return (statement:gsub("^%u+", "%0 OR " .. action))
+end
+
 function SQLite:load(relation, columns)
   local load = Base.load(self, relation, columns)
-  load.insert_head = "INSERT OR ABORT" .. load.insert_head:sub(#"INSERT" + 1)
-  return load
+  return list.merge(load, { insert_head = on_conflict("ABORT", load.insert_head) })
+end
+
+function SQLite:load_replacing(relation, columns)
+  local load = Base.load(self, relation, columns)
+  return list.merge(load, { insert_head = on_conflict("REPLACE", load.insert_head) })
 end
 
 function SQLite:stage(columns)
@@ -50,7 +58,7 @@ function SQLite:same_key(column)
 end
 
 function SQLite:update_from(...)
-  return "UPDATE OR ABORT" .. Base.update_from(self, ...):sub(#"UPDATE" + 1)
+  return on_conflict("ABORT", Base.update_from(self, ...))
 end
 
 function SQLite:update_counting(...)
@@ -83,7 +91,7 @@ function SQLite:fingerprint(alias, columns)
 end
 
 function SQLite:insert_from(...)
-  return "INSERT OR ABORT" .. Base.insert_from(self, ...):sub(#"INSERT" + 1)
+  return on_conflict("ABORT", Base.insert_from(self, ...))
 end
 
 return SQLite

@@ -40,6 +40,7 @@ function core.connect(driver, parameters) end
 ---@field format? string
 ---@field insert_head? string
 ---@field insert_row? string
+---@field replaces? boolean
 ---@field before? string[] statements to run before each load, inside its transaction
 ---@field after? string[] and after it
 

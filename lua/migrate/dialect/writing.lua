@@ -16,6 +16,7 @@ local list = require "migrate.list"
 ---@class Dialect
 ---@field create_stage fun(self, stage: Relation, relation: Relation): string[] an empty temporary table, see `stage`
 ---@field fingerprint fun(self, alias: string, columns: Column[]): string SQL, equal for the very same values
+---@field load_replacing? fun(self, relation: Relation, columns: Column[]): Load a row takes the place of its key's
 ---@field update_counting? fun(self, ...): string[] as `update_from`, and gives one row: how many it matched
 local Dialect = {
   savepoint = { set = "SAVEPOINT piece", undo = "ROLLBACK TO SAVEPOINT piece", keep = "RELEASE SAVEPOINT piece" },

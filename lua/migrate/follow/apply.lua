@@ -89,16 +89,17 @@ local function outside_key(followed, columns)
   end))
 end
 
+---Gives how many of the rows arrived.
 function Work:update(group)
   local target, followed, present = self.target, self.followed, self:present(group)
+  if #present == #followed.columns and flows.may_replace(self.feed.job, followed) then
+    return self.feed:load(followed, group, present, followed.target, { replacing = true })
+  end
   local key, others = flows.targets(followed.key), outside_key(followed, present)
-  if not others[1] then return end
+  if not others[1] then return group.rows end
   local stage = self:stage("rows", group, present, {})
   local update = target:update_counting(followed.target, stage, others, target:same_keys(key))
-  local found = self:execute(target:by_index(followed.target, key, update), stage.drop)[1][1]
-  if tonumber(found) ~= group.rows then
-    error({ kind = "unfit", message = "not all rows could be updated", from_target = true }, 0)
-  end
+  return tonumber(self:execute(target:by_index(followed.target, key, update), stage.drop)[1][1])
 end
 
 ---Without a key, all rows that equal a deleted one go, and those that were too many come back.
@@ -154,7 +155,9 @@ function Work:run(groups)
     (followed.key and self.delete_by_key or self.delete_by_values)(self, group)
   end
   for _, group in ipairs(groups.updated or {}) do
-    self:update(group)
+    if self:update(group) ~= group.rows then
+      error({ kind = "unfit", message = "not all rows could be updated", from_target = true }, 0)
+    end
   end
   if whole then
     check_found(

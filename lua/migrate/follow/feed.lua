@@ -102,6 +102,7 @@ end
 ---@class Feeding
 ---@field bare? boolean the values go as they are logged, past the hook and the selection
 ---@field old? boolean the rows are in the target, so one that is unfit cannot be, and is passed over
+---@field replacing? boolean each row takes the place of the one that has its key
 
 ---Loads some columns of a group's rows. Of a column with `stands_for`, the value is the old one.
 ---@param followed Followed
@@ -113,16 +114,16 @@ end
 function Feed:load(followed, group, columns, into, how)
   local job, options = self.job, self.options_for(followed)
   local name = list.words(group.kind, into.name, table.unpack(list.pluck(columns, "name")))
-  followed.flows[name] = followed.flows[name]
-    or flows.from_source(
-      setmetatable(
-        { hooks = { row = not how.bare and hook_for(job, followed, group, columns) or nil } },
-        { __index = job }
-      ),
-      followed,
-      job.target:load(into, flows.targets(into.fed or columns)),
-      into.fed or columns
+  if not followed.flows[name] then
+    local hook, fed = not how.bare and hook_for(job, followed, group, columns) or nil, into.fed or columns
+    local load = (how.replacing and job.target.load_replacing or job.target.load)(
+      job.target,
+      into,
+      flows.targets(fed)
     )
+    followed.flows[name] =
+      flows.from_source(setmetatable({ hooks = { row = hook } }, { __index = job }), followed, load, fed)
+  end
   if how.old then options.reject = function() end end
   if followed.evaluated and not how.bare then
     return evaluate(self, followed, group, columns, followed.flows[name], options)

@@ -33,6 +33,38 @@ local function key_positions(mapping, columns)
   end)
 end
 
+-- The kinds that no collation and no rounding can make equal to another value.
+local EXACT = list.set "integer binary uuid date"
+
+local function same_members(items, others)
+  local members = list.set(others)
+  return #items == #others and not list.find(items, function(item)
+    return not members[item]
+  end)
+end
+
+---Whether a row can simply be loaded over the one that has its key: it has all the values, and can meet no
+---other row.
+---@param job Job
+---@param mapping Mapping
+---@return boolean
+function flows.may_replace(job, mapping)
+  local target, key = mapping.target, mapping.key
+  local stored = list.filter(target.columns, function(column)
+    return not column.generated
+  end)
+  local inexact = list.find(key, function(column)
+    return column.value or not EXACT[column.type.kind] or column.type.kind ~= column.target.type.kind
+  end)
+  local unique = list.find(target.indexes, function(index)
+    return index.unique
+  end)
+  return job.target.load_replacing ~= nil
+    and not (job.hooks.row or inexact or unique)
+    and same_members(stored, flows.targets(mapping.columns))
+    and same_members((target.primary_key or {}).columns or {}, list.pluck(flows.targets(key), "name"))
+end
+
 ---How a mapping's rows are loaded.
 ---@param job Job
 ---@param mapping Mapping
@@ -41,6 +73,10 @@ end
 function flows.load(job, mapping, how)
   local target, columns = job.target, flows.targets(mapping.columns)
   if not how then return target:load(mapping.target, columns) end
+  local distinct = mapping.source.key_is_unique and same_members(mapping.key, mapping.source.key)
+  if how == "upsert" and distinct and flows.may_replace(job, mapping) then
+    return target:load_replacing(mapping.target, columns)
+  end
   return target["load_" .. how](target, mapping.target, columns, flows.targets(mapping.key))
 end
 

@@ -119,7 +119,7 @@ static status send_rows(array_inserter *self, error *err)
         return maria_fail(maria_server(self->link), self->statement, err);
     self->rows = self->bytes = 0;
     arena_reset(&self->storage);
-    return maria_check_stored(self->link, rows, mysql_stmt_affected_rows(self->statement), err);
+    return maria_check_stored(self->link, self->spec, rows, mysql_stmt_affected_rows(self->statement), err);
 }
 
 static status insert_all(array_inserter *self, batch_source *source, error *err)

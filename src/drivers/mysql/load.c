@@ -76,10 +76,10 @@ static void take_warning(row_sink *sink, const char *const *names, const value *
 }
 
 /* LOCAL turns every error in the data into a warning, even in strict mode, and a cut value is only a note. */
-status maria_check_stored(connection *link, uint64_t sent, uint64_t stored, error *err)
+status maria_check_stored(connection *link, const load_spec *spec, uint64_t sent, uint64_t stored, error *err)
 {
     if (mysql_warning_count(maria_server(link)) == 0)
-        return driver_check_count(sent, stored, err);
+        return driver_check_count(sent, spec->replaces && stored > sent ? sent : stored, err);
     first_warning sink = {.base.take = take_warning, .err = err};
     TRY(link->driver->execute(link, &(const char *){"SHOW WARNINGS LIMIT 1"}, 1, &sink.base, err));
     return sink.outcome == OK ? error_set(err, ERROR_UNFIT, "the server altered a value") : FAILED;
@@ -96,7 +96,7 @@ status maria_load_data(connection *link, const load_spec *spec, batch_source *so
     TRY(feed.outcome);
     if (failed)
         return maria_fail(self->server, NULL, err);
-    return maria_check_stored(link, feed.rows, mysql_affected_rows(self->server), err);
+    return maria_check_stored(link, spec, feed.rows, mysql_affected_rows(self->server), err);
 }
 
 /* Statements for 1, 2, 4 and so on rows, each prepared when first needed. */
@@ -151,7 +151,7 @@ static status insert_rows(inserter *self, const value *cells, int power, error *
         binds[i] = bind_cell(&cells[i], &self->storage);
     if (mysql_stmt_bind_param(*statement, binds) || mysql_stmt_execute(*statement))
         return maria_fail(server, *statement, err);
-    return maria_check_stored(self->link, rows, mysql_stmt_affected_rows(*statement), err);
+    return maria_check_stored(self->link, self->spec, rows, mysql_stmt_affected_rows(*statement), err);
 }
 
 static status insert_all(inserter *self, batch_source *source, error *err)

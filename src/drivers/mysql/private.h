@@ -41,4 +41,5 @@ MUST_CHECK status maria_insert_arrays(connection *link, const load_spec *spec, b
                                       error *err);
 
 /* Fails, as ERROR_UNFIT, if the last statement left out or altered any of the rows that it was sent. */
-MUST_CHECK status maria_check_stored(connection *link, uint64_t sent, uint64_t stored, error *err);
+MUST_CHECK status maria_check_stored(connection *link, const load_spec *spec, uint64_t sent, uint64_t stored,
+                                     error *err);
