@@ -221,7 +221,7 @@ function MySQL:catalog(connection, wanted)
     tables = read_tables(self, connection, by_type.TABLE),
     views = read_views(self, connection, by_type.VIEW),
     sequences = read_sequences(self, connection, by_type.SEQUENCE),
-    objects = objects.read(self, connection),
+    objects = list.extend(objects.read(self, connection), objects.rights(self, connection, names)),
   }
   for _, relation in ipairs(schema.tables) do
     if relation.native.versioned then

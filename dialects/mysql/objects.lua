@@ -1,4 +1,5 @@
--- What only MySQL and MariaDB can recreate: routines, triggers and events.
+-- What only MySQL and MariaDB can recreate: routines, triggers and events; and the rights on tables,
+-- which are only listed.
 local list = require "migrate.list"
 local tokens = require "migrate.sql.tokens"
 
@@ -11,6 +12,14 @@ UNION ALL SELECT 'TRIGGER', trigger_name, event_object_table, action_order FROM 
 WHERE trigger_schema = DATABASE()
 UNION ALL SELECT 'EVENT', event_name, NULL, 0 FROM information_schema.events WHERE event_schema = DATABASE()
 ORDER BY 1, 3, 4, 2]]
+
+-- Rights on the whole database belong to the account, and those of the account that reads to the migration.
+local RIGHTS = [[
+SELECT grantee, table_name, privilege_type, column_name FROM (
+  SELECT grantee, table_schema, table_name, privilege_type, NULL AS column_name FROM information_schema.table_privileges
+  UNION ALL SELECT grantee, table_schema, table_name, privilege_type, column_name
+  FROM information_schema.column_privileges) AS rights
+WHERE table_schema = DATABASE() AND REPLACE(grantee, '''', '') <> CURRENT_USER() ORDER BY 1, 2, 3, 4]]
 
 ---A definition without its DEFINER, who may not exist in the target, and without the name of its own
 ---database, through which it would go on using the source.
@@ -59,6 +68,32 @@ function objects.read(dialect, connection)
       statements = text and objects.in_mode(dialect, portable(dialect, text, row.kind), mode),
       native = { mode = mode },
       drop = ("DROP %s IF EXISTS %s"):format(row.kind, dialect:quote_name(row.name)),
+    }
+  end)
+end
+
+---One object for each account that has rights on single tables or columns.
+---@param dialect Dialect
+---@param connection Connection
+---@param selected table<string, true> the names of tables and views
+---@return NativeObject[]
+function objects.rights(dialect, connection, selected)
+  local grants = {}
+  for _, row in ipairs(connection:execute(RIGHTS)) do
+    local account, table_name, right, column = table.unpack(row, 1, 4)
+    if selected[table_name] then
+      local part = column and "(" .. dialect:quote_name(column) .. ")"
+      local grant = list.words("GRANT", right, part, "ON", dialect:quote_name(table_name), "TO", account)
+      grants[account] = list.extend(grants[account] or {}, { grant })
+    end
+  end
+  return list.map(list.keys(grants), function(account)
+    return {
+      kind = "privileges",
+      name = "of " .. account,
+      definition = table.concat(grants[account], ";\n"),
+      needed = true,
+      reason = "accounts and their rights are not carried",
     }
   end)
 end

@@ -1,4 +1,5 @@
 -- PostgreSQL's tables, views and sequences, as the neutral schema.
+local access = require "dialects.postgresql.access"
 local json = require "migrate.json"
 local list = require "migrate.list"
 local lookup = require "migrate.lookup"
@@ -23,7 +24,6 @@ local SIZES = [[,
 
 local DETAILS = [[,
   obj_description(c.oid, 'pg_class') AS comment, array_to_string(reloptions, ', ') AS options, relpersistence,
-  EXISTS (SELECT FROM aclexplode(relacl) WHERE grantee <> relowner) AS granted,
   relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) AS has_heirs,
   relispopulated, CASE WHEN relkind = 'p' THEN pg_get_partkeydef(c.oid) END AS partitioning]]
 
@@ -33,7 +33,11 @@ local COLUMNS = [[
 SELECT attrelid AS oid, attname AS name, format_type(atttypid, atttypmod) AS type, attnotnull, attidentity,
   attgenerated, attinhcount, pg_get_expr(adbin, adrelid) AS expression, d.description AS comment,
   CASE WHEN attcollation <> typcollation THEN attcollation::regcollation END AS collation,
-  NOT collisdeterministic OR typname = 'citext' AS loose, attnum
+  NOT collisdeterministic OR typname = 'citext' AS loose, attnum,
+  CASE WHEN t.oid >= 16384 THEN (SELECT json_build_object('schema', nspname, 'name', relname)
+    FROM pg_type r JOIN pg_class c ON c.oid = r.typrelid JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE r.oid = coalesce(nullif(t.typelem, 0), t.oid) AND relkind <> 'c'
+      AND ]] .. objects.of_users("pg_class", "c.oid") .. [[) END AS row_of
 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
   LEFT JOIN pg_collation o ON o.oid = attcollation
   LEFT JOIN pg_description d ON (objoid, classoid, objsubid) = (attrelid, 'pg_class'::regclass, attnum)
@@ -167,6 +171,7 @@ local function add_column(self, relation, row, numbered)
     comment = row.comment,
     collation = row.collation,
     case_insensitive = row.loose == "t" or nil,
+    native = row.row_of and { row_of = json.decode(row.row_of) },
   }
   numbered[row.oid .. "." .. row.attnum] = column
   table.insert(relation.columns, column)
@@ -304,7 +309,6 @@ local function new_relation(row)
     partitioning = row.partitioning and "PARTITION BY " .. row.partitioning,
     native = {
       options = row.options,
-      granted = row.granted == "t" or nil,
       has_heirs = row.has_heirs == "t" or nil,
       unlogged = row.relpersistence == "u" or nil,
       materialized = row.relkind == "m" or nil,
@@ -341,7 +345,8 @@ function PostgreSQL:catalog(connection, wanted)
   end
   local needed = objects.needed(self, connection, oids)
   schema.sequences = read_sequences(self, connection, sequences, numbered, needed)
-  schema.objects = objects.read(self, connection, by_oid, needed)
+  schema.objects =
+    list.extend(objects.read(self, connection, by_oid, needed), access.read(self, connection, oids, needed))
   return schema
 end
 

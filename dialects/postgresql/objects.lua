@@ -198,6 +198,17 @@ local BOUND = {
   ),
 }
 
+-- Comments on what is neither table, view nor column. Those on an index or a constraint have an `owner`.
+local COMMENTS = [[
+SELECT objoid AS oid, coalesce(indrelid, nullif(conrelid, 0)) AS owner, 'comment' AS kind,
+  coalesce(conname, o.name) AS name,
+  format('COMMENT ON %s %s IS %L', upper(replace(o.type, 'table ', '')), o.identity, description) AS sql
+FROM pg_description d LEFT JOIN pg_index ON (classoid, objoid) = ('pg_class'::regclass, indexrelid)
+  LEFT JOIN pg_constraint k ON (classoid, objoid) = ('pg_constraint'::regclass, k.oid),
+  pg_identify_object(classoid, objoid, 0) o
+WHERE objoid >= 16384 AND objsubid = 0 AND classoid <> 'pg_extension'::regclass
+  AND (classoid <> 'pg_class'::regclass OR indrelid IS NOT NULL)]]
+
 -- What relations depend on, through their own parts, other than further tables.
 local NEEDED = [[
 WITH RECURSIVE used (classid, objid) AS (
@@ -243,7 +254,23 @@ local function to_object(dialect, row, owner)
     object.native = { firing = row.enabled, enable = switch(FIRING[row.enabled]), disable = switch "DISABLE" }
     object.statements[2] = row.enabled ~= "O" and object.native.enable or nil
   end
+  if object.statements then list.extend(object.statements, { row.comment }) end
   return object
+end
+
+---A comment goes with its object's row, or else is a row of its own table.
+local function add_comments(rows, comments)
+  local by_oid = {}
+  for _, row in ipairs(rows) do
+    by_oid[row.oid] = row
+  end
+  for _, comment in ipairs(comments) do
+    if by_oid[comment.oid] then
+      by_oid[comment.oid].comment = comment.sql
+    elseif comment.owner then
+      table.insert(rows, comment)
+    end
+  end
 end
 
 ---@param dialect Dialect
@@ -252,7 +279,9 @@ end
 ---@param needed table<string, true>
 ---@return NativeObject[] objects in the order in which they were created
 function objects.read(dialect, connection, relations, needed)
-  local rows = list.extend({}, table.unpack(dialect:catalog_rows(connection, list.extend({}, FREE, BOUND))))
+  local results = dialect:catalog_rows(connection, list.extend({ COMMENTS }, FREE, BOUND))
+  local rows = list.extend({}, table.unpack(results, 2))
+  add_comments(rows, results[1])
   table.sort(rows, function(a, b)
     return tonumber(a.oid) < tonumber(b.oid)
   end)

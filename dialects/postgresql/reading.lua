@@ -134,11 +134,6 @@ function PostgreSQL:examine(_, tables, _, planner)
   if self.unlocked then
     planner:note "there are too many tables to lock, so none may be truncated or altered during the copy"
   end
-  for _, relation in ipairs(not planner.target.traits.rows_only and tables or {}) do
-    if (relation.native or {}).granted then
-      planner:note_for("accounts and their privileges are not carried; grant them again on", self:label(relation))
-    end
-  end
   for _, relation in ipairs(not planner.like and tables or {}) do
     for _, column in ipairs(not relation.select and not relation.was_view and relation.columns or {}) do
       spell_out_domain(self, relation, column, column.native_type)

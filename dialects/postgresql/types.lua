@@ -1,5 +1,6 @@
 -- PostgreSQL's types, to and from the neutral ones, and how each travels.
 local list = require "migrate.list"
+local row_types = require "dialects.postgresql.row_types"
 
 local PostgreSQL = {}
 
@@ -176,7 +177,8 @@ function PostgreSQL:native_type(column, planner)
   local type = column.type
   if column.like then
     column.wire_type = resolve(planner.source, column.source.native_type)
-    return column.source.native_type, type
+    local holds_rows = (column.source.native or {}).row_of
+    return holds_rows and row_types.native_type(column, planner) or column.source.native_type, type
   elseif type.kind == "enum" then
     return enum_type(self, column, planner)
   elseif type.kind == "duration" then

@@ -5,10 +5,11 @@ import gzip
 
 import pytest
 
-from support import shop
+from support import interrupting, shop
 from support.database import series
 from support.structure import assert_same_database, assert_same_structure
 from support.values import assert_same_rows, assert_same_tables
+from support.waiting import wait_until
 from test_samples import FOLDER, load
 
 from_mssql = pytest.mark.routes(source="mssql", target="mysql postgresql sqlite mssql")
@@ -276,6 +277,19 @@ def test_a_plan_and_then_the_data_leave_triggers_unfired(migrate, source, target
     shop.assert_copied(source, target)
     target.execute("INSERT purchase (customer_id) VALUES (1)")
     assert target.count("wish") == 1
+
+
+@pytest.mark.routes(source="mssql", target="postgresql")
+def test_a_resumed_copy_sees_rows_that_the_clock_alone_has_changed(migrate, source, target):
+    """Nothing is written to the source, so Babelfish's snapshot is the same; yet the condition gives other rows."""
+    source.execute("CREATE TABLE t (id int PRIMARY KEY)", f"INSERT t SELECT n FROM {series(600)}")
+    due = source.value("SELECT DATEADD(second, 5, SYSUTCDATETIME())").isoformat()
+    options = ("--where", f"id % 2 = 0 OR SYSUTCDATETIME() < '{due}'")
+    interrupting.interrupt_copy(migrate, source, target, *options)
+    assert target.value("SELECT count(*) FROM t WHERE id % 2 = 1") > 0
+    wait_until(lambda: source.values(f"SELECT 1 WHERE SYSUTCDATETIME() > '{due}'"), "the condition to change")
+    migrate("copy", source, target, *interrupting.PAGES, *options)
+    assert target.rows("SELECT count(*), sum(id % 2) FROM t") == [(300, 0)]
 
 
 @into_mssql

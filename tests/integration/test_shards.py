@@ -14,8 +14,9 @@ from support.waiting import wait_until
 
 MIGRATIONS = pathlib.Path(__file__).parents[2] / "migrations"
 
-servers = pytest.mark.routes(source="mysql postgresql", target="mysql postgresql", unlike=True)
+servers = pytest.mark.routes(source="mysql postgresql mssql", target="mysql postgresql mssql", unlike=True)
 one_route = pytest.mark.routes(source="mysql", target="postgresql")
+lock_takers = pytest.mark.routes(source="mysql", target="postgresql mssql")
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def part(migrate, source, target):
     return run
 
 
-@pytest.mark.routes(target="mysql postgresql", ring=True)
+@pytest.mark.routes(target="mysql postgresql mssql", ring=True)
 def test_workers_share_the_rows(migrate, source, target, part):
     shop.create(source)
     part("prepare")
@@ -36,7 +37,7 @@ def test_workers_share_the_rows(migrate, source, target, part):
     shop.assert_copied(source, target)
 
 
-@one_route
+@lock_takers
 def test_a_killed_worker_runs_again_and_finish_waits_for_it(migrate, source, target, part):
     shop.create(source)
     part("prepare")
@@ -61,7 +62,7 @@ def test_finish_brings_the_workers_to_one_moment(source, target, part):
     shop.assert_copied(source, target)
 
 
-@pytest.mark.routes(source="postgresql", target="mysql postgresql")
+@pytest.mark.routes(source="postgresql", target="mysql postgresql mssql")
 def test_a_row_that_moves_between_the_workers_pages_arrives_once(source, target, part):
     source.execute("CREATE TABLE t (id int PRIMARY KEY, filler char(900))",
                    f"INSERT INTO t SELECT n, 'x' FROM {series(200)} ORDER BY n")
@@ -74,7 +75,7 @@ def test_a_row_that_moves_between_the_workers_pages_arrives_once(source, target,
         "SELECT id, TRIM(filler) FROM t ORDER BY 1")
 
 
-@one_route
+@lock_takers
 def test_nothing_changes_the_run_under_a_live_worker(migrate, source, target, part):
     source.execute("CREATE TABLE t (id int PRIMARY KEY)", f"INSERT INTO t SELECT n FROM {series(9000)}")
     part("prepare")

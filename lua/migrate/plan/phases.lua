@@ -126,8 +126,8 @@ local function before_rows(plan, suspending)
     add(plan, suspending, { { kind = "emptying", name = "tables", sql = target:empty_tables(emptied) } })
   end
   table.insert(before, suspending)
-  local tables = new_phase(before, "tables", true)
-  for _, mapping in ipairs(plan.mappings) do
+  local tables = new_phase(before, "tables", not plan.creation_order)
+  for _, mapping in ipairs(plan.creation_order or plan.mappings) do
     local step = mapping.creates and step_of(plan, "table", mapping.target, target:create_table(mapping.target))
     add(plan, tables, { step or nil }, mapping)
     mapping.creation, mapping.definition = step, step and core.hash(table.concat(step.sql)) or nil

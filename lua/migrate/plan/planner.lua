@@ -32,6 +32,7 @@ local lookup = require "migrate.lookup"
 ---@field options table
 ---@field schema Schema the source's
 ---@field mappings Mapping[]
+---@field creation_order? Mapping[] if some table needs another to be there first
 ---@field before Phase[] what precedes the rows
 ---@field after Phase[]
 ---@field not_carried Omission[]

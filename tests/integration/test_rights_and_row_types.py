@@ -1,0 +1,83 @@
+"""What surrounds the tables: rights, owners, comments on their parts, and columns that hold their rows."""
+import pytest
+
+from support.values import assert_same_tables
+
+within_postgresql = pytest.mark.routes(source="postgresql", target="postgresql")
+
+
+def listed(result):
+    return sorted((entry["kind"], entry["name"]) for entry in result.json["not_carried"])
+
+
+@pytest.mark.routes(source="mysql postgresql", target="sqlite")
+def test_rights_are_listed_once_for_each_account(migrate, source, target):
+    clerk = f"clerk_{source.name}"
+    source.execute("CREATE TABLE t (a int, b int)", "CREATE TABLE u (a int)", "CREATE TABLE free (a int)",
+                   f"CREATE USER {clerk}", f"GRANT SELECT, UPDATE (b) ON t TO {clerk}", f"GRANT DELETE ON u TO {clerk}")
+    migrate("plan", source, target, "--table", "free", "--strict")
+    migrate("plan", source.reader_url("free"), target, "--table", "free", "--strict")
+    ((kind, name),) = listed(migrate("copy", source, target, "--exclude", "free", "--json"))
+    assert kind == "privileges" and clerk in name
+    source.execute(f"REVOKE SELECT, UPDATE (b) ON t FROM {clerk}", f"REVOKE DELETE ON u FROM {clerk}")
+    source.run_script(migrate.todo())
+    assert source.rows(f"""SELECT table_name, column_name FROM information_schema.column_privileges
+                           WHERE grantee LIKE '%{clerk}%' AND privilege_type = 'UPDATE'""") == [("t", "b")]
+
+
+@within_postgresql
+def test_owners_are_listed_if_they_differ_and_so_is_a_closed_routine(migrate, source, target):
+    owner = f"owner_{source.name}"
+    source.execute(f"CREATE ROLE {owner}", "CREATE TABLE t (a int)", f"ALTER TABLE t OWNER TO {owner}",
+                   "CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'SELECT 1'")
+    migrate("plan", source, target, "--strict")
+    source.execute("CREATE TABLE u (a int)", "REVOKE EXECUTE ON FUNCTION f FROM PUBLIC")
+    entries = listed(migrate("copy", source, target, "--json"))
+    assert ("ownership", f"of {owner}") in entries and ("privileges", "of PUBLIC") in entries
+    assert f"ALTER TABLE public.t OWNER TO {owner};" in migrate.todo()
+    assert "REVOKE EXECUTE ON ROUTINE public.f() FROM PUBLIC;" in migrate.todo()
+
+
+@pytest.mark.routes(source="postgresql", target="postgresql sqlite")
+def test_comments_on_parts_are_carried_or_listed(migrate, source, target):
+    source.execute("CREATE TABLE t (a int CONSTRAINT positive CHECK (a > 0))", "CREATE INDEX by_a ON t (a)",
+                   "CREATE DOMAIN code AS text", "CREATE FUNCTION f(int) RETURNS int LANGUAGE sql AS 'SELECT 1'",
+                   "COMMENT ON INDEX by_a IS 'it''s quick'", "COMMENT ON CONSTRAINT positive ON t IS 'no debts'",
+                   "COMMENT ON DOMAIN code IS 'short'", "COMMENT ON FUNCTION f IS 'one'")
+    comments = "SELECT description FROM pg_description WHERE objoid >= 16384 ORDER BY 1"
+    for policy in ("fail", "replace"):
+        entries = listed(migrate("copy", source, target, "--json", "--if-exists", policy))
+        if target.engine == "postgresql":
+            assert not entries and target.values(comments) == source.values(comments)
+        else:
+            assert entries == [("comment", "t.by_a"), ("comment", "t.positive"), ("function", "f")]
+
+
+@pytest.fixture
+def nested(source):
+    source.execute('CREATE TABLE "Zone" (id int, name text)', 'CREATE TABLE map (home "Zone", others "Zone"[])',
+                   "CREATE TABLE atlas (id int, page map)", """INSERT INTO "Zone" VALUES (1, 'a, "b"')""",
+                   'INSERT INTO map SELECT z, ARRAY[z, NULL] FROM "Zone" z', "INSERT INTO atlas SELECT 1, m FROM map m")
+
+
+@within_postgresql
+def test_a_table_comes_before_those_that_hold_its_rows(migrate, source, target, nested):
+    target.run_script(migrate("plan", source, target).stdout)
+    migrate("copy", source, target, "--data-only", "--verify")
+    assert_same_tables(source, target)
+    migrate("copy", source, target, "--target-schema", "other", "--names", "lower", "--jobs", 3, "--verify")
+    assert target.rows("SELECT (page).home.name, pg_typeof((page).others)::text FROM other.atlas") \
+        == [('a, "b"', "other.zone[]")]
+
+
+@within_postgresql
+def test_a_row_type_that_would_be_missing_is_refused_with_a_way_out(migrate, source, target, nested):
+    migrate("copy", source, target, "--table", "atlas", status=2).says("atlas.page", "map", "select that too")
+    assert target.tables() == []
+    migrate("copy", source, target, "--exclude", "atlas")
+    migrate("copy", source, target, "--table", "atlas")
+    migrate("copy", source, target, "--if-exists", "replace", status=2).says("replaced", "truncate")
+    migrate("copy", source, target, "--if-exists", "truncate")
+    assert_same_tables(source, target)
+    migrate("copy", source, target, "--table", "atlas", "--if-exists", "replace", "--cast", "atlas.page=text")
+    assert target.values("SELECT page FROM atlas") == source.values("SELECT page::text FROM atlas")
