@@ -24,7 +24,10 @@ local SIZES = [[,
 
 local DETAILS = [[,
   obj_description(c.oid, 'pg_class') AS comment, array_to_string(reloptions, ', ') AS options, relpersistence,
-  relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) AS has_heirs,
+  CASE WHEN relkind = 'r' AND relhassubclass THEN (
+    SELECT json_agg(json_build_object('schema', s.nspname, 'name', h.relname) ORDER BY h.relname) FROM pg_inherits
+    JOIN pg_class h ON h.oid = inhrelid JOIN pg_namespace s ON s.oid = h.relnamespace
+    WHERE inhparent = c.oid) END AS heirs,
   relispopulated, CASE WHEN relkind = 'p' THEN pg_get_partkeydef(c.oid) END AS partitioning]]
 
 local VIEWS = "SELECT oid, pg_get_viewdef(oid) AS query FROM pg_class WHERE oid = ANY ($) AND relkind IN ('v', 'm')"
@@ -309,7 +312,7 @@ local function new_relation(row)
     partitioning = row.partitioning and "PARTITION BY " .. row.partitioning,
     native = {
       options = row.options,
-      has_heirs = row.has_heirs == "t" or nil,
+      heirs = row.heirs and json.decode(row.heirs),
       unlogged = row.relpersistence == "u" or nil,
       materialized = row.relkind == "m" or nil,
       unpopulated = row.relispopulated == "f" or nil,

@@ -4,6 +4,8 @@ local aggregates = require "migrate.sql.aggregates"
 local build = require "migrate.sql.build"
 local json = require "migrate.sql.json"
 local list = require "migrate.list"
+local names = require "migrate.sql.names"
+local parser = require "migrate.sql.parser"
 local times = require "migrate.sql.times"
 local tokens = require "migrate.sql.tokens"
 local tree = require "migrate.sql.tree"
@@ -227,11 +229,26 @@ function PostgreSQL:column_type(column)
   return type.kind == "text" and type.fixed and list.merge(type, { padded = true }) or type
 end
 
-function PostgreSQL:check_rows(relation, syntax)
-  if syntax.only and relation.partitioning then tree.refuse "it reads ONLY a partitioned table" end
-  if not syntax.only and (relation.native or {}).has_heirs then
-    tree.refuse("it reads the tables that inherit from %s, which the target keeps apart", relation.name)
+---A table and all that inherit from it, each once.
+local function with_heirs(context, relation, found)
+  if list.set(found)[relation] then return found end
+  table.insert(found, relation)
+  for _, name in ipairs((relation.native or {}).heirs or {}) do
+    with_heirs(context, context.find_relation(name.schema, name.name) or names.carried(name), found)
   end
+  return found
+end
+
+-- A table shows the rows of its heirs too, which the target keeps apart.
+function PostgreSQL:table_query(relation, syntax)
+  if syntax.only and relation.partitioning then tree.refuse "it reads ONLY a partitioned table" end
+  if syntax.only or not (relation.native or {}).heirs then return nil end
+  local source = self.context.source
+  local columns = source:quote_names(list.pluck(relation.columns, "name"))
+  local union = list.join(with_heirs(self.context, relation, {}), " UNION ALL ", function(own)
+    return ("SELECT %s FROM ONLY %s"):format(columns, source:qualify(own))
+  end)
+  return parser.parse(union, "query", source)
 end
 
 function PostgreSQL:collated_type()

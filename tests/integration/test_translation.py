@@ -261,9 +261,11 @@ def test_a_view_that_would_take_another_type_for_its_text_is_listed(migrate, sou
 
 
 @pytest.mark.routes(source="postgresql", unlike=True)
-def test_a_view_that_would_miss_the_rows_of_heirs_is_listed(migrate, source, target):
-    source.execute("CREATE TABLE parent (n int)", "CREATE TABLE heir () INHERITS (parent)",
-                   "INSERT INTO parent VALUES (1)", "INSERT INTO heir VALUES (2)",
-                   "CREATE VIEW family AS SELECT n FROM parent", "CREATE VIEW own AS SELECT n FROM ONLY parent")
-    assert "inherit" in copy(migrate, source, target)["family"]
-    assert target.values("SELECT n FROM own") == [1]
+def test_a_view_of_a_table_shows_the_rows_of_its_heirs(migrate, source, target):
+    source.execute("CREATE TABLE parent (n int)", "CREATE TABLE heir (more int) INHERITS (parent)",
+                   "CREATE TABLE twice () INHERITS (heir, parent)", "INSERT INTO parent VALUES (1)",
+                   "INSERT INTO heir VALUES (2)", "INSERT INTO twice VALUES (3)",
+                   "CREATE VIEW everyone AS SELECT n FROM parent", "CREATE VIEW own AS SELECT n FROM ONLY parent")
+    migrate("plan", source, target, "--exclude", "twice").says("it uses twice, which is not carried")
+    copy(migrate, source, target)
+    assert not view_fault(source, target, "everyone") and not view_fault(source, target, "own")

@@ -14,6 +14,11 @@ function joins.renamed(reader, columns, tokens)
   end)
 end
 
+local function derived_item(reader, scope, syntax, name)
+  local query = reader:within(scope, reader.query, syntax)
+  return { op = "derived", query = query, ref = Scope.query_range(name, query.columns) }
+end
+
 local function table_item(reader, syntax)
   local token, schema = syntax[#syntax], syntax[#syntax - 1]
   local defined = not schema and reader.scope:table(reader, token)
@@ -27,7 +32,8 @@ local function table_item(reader, syntax)
   local context, name = reader.context, reader:name_of(token)
   local relation = context.find_relation(names.schema(context, schema and reader:name_of(schema)), name)
   if not relation then tree.refuse("it uses %s, which is not carried", name) end
-  reader:check_rows(relation, syntax)
+  local query = reader:table_query(relation, syntax)
+  if query then return derived_item(reader, Scope.new(), query, relation.name) end
   return { op = "table", ref = Scope.relation_range(reader, relation) }
 end
 
@@ -40,8 +46,8 @@ local function read_item(reader, syntax, lateral)
     item = table_item(reader, syntax)
   elseif syntax.tag == "derived" then
     lateral = lateral or syntax.lateral
-    local query = reader:within(lateral and reader.scope or reader.scope.parent, reader.query, syntax.query)
-    item = { op = "derived", query = query, lateral = lateral, ref = Scope.query_range("derived", query.columns) }
+    item = derived_item(reader, lateral and reader.scope or reader.scope.parent, syntax.query, "derived")
+    item.lateral = lateral
   else
     tree.refuse("it reads from the function %s", syntax[1].name.value)
   end

@@ -20,10 +20,11 @@ function Reader:name_of(token)
   return names.of(token, self.context.source)
 end
 
----Refuses a table in a FROM clause that stands for other rows than its counterpart has.
+---The query that a table in a FROM clause stands for, if that is more than its counterpart's rows.
 ---@param _relation Relation
 ---@param _syntax Syntax
-function Reader:check_rows(_relation, _syntax) end
+---@return Syntax?
+function Reader:table_query(_relation, _syntax) end
 
 ---Calls `work` with the reader in another scope.
 ---@param scope Scope
