@@ -43,11 +43,10 @@ end
 
 -- Hive's clients split a script at semicolons and expand ${...}, even in quotes.
 function Hive:quote_text(text)
-  return "'"
-    .. text:gsub("[%c\\';$]", function(character)
-      return ("\\%03o"):format(character:byte())
-    end)
-    .. "'"
+  local escaped = text:gsub("[%c\\';$]", function(character)
+    return ("\\%03o"):format(character:byte())
+  end)
+  return "'" .. escaped .. "'"
 end
 
 local function column_type(self, field, format)

@@ -92,10 +92,11 @@ end
 local function from_survey(self, connection, held)
   self:require_readable()
   local files, options = inventory.files(held), self.options
-  held.settings = self.is_target
-      and self:is_single()
-      and exact_settings(self, settings.csv(options, self.location.file))
-    or settings.foreign(options, self.name)
+  if self.is_target and self:is_single() then
+    held.settings = exact_settings(self, settings.csv(options, self.location.file))
+  else
+    held.settings = settings.foreign(options, self.name)
+  end
   local report =
     commands.ask(connection, "survey", { settings = held.settings, files = files, piece_rows = options.page_rows })
   if not report.columns[1] then
@@ -119,7 +120,7 @@ local function from_survey(self, connection, held)
   return { columns = columns }
 end
 
----Fails unless a table's files are those that its manifest lists.
+---Fails unless a table's files are those that its manifest lists, and each is there once.
 ---@param held Holding
 function Files:require_intact(held)
   if held.lost[1] then
@@ -131,6 +132,11 @@ function Files:require_intact(held)
     failure.refuse(
       ("%s is not in the manifest"):format(held.strays[1].name),
       "move it away; to load it, name it alone"
+    )
+  elseif held.twins then
+    failure.refuse(
+      ("%s and %s may hold the same rows"):format(table.unpack(held.twins)),
+      "move one away, or rename it"
     )
   end
 end
@@ -170,12 +176,8 @@ function Files:examine(_, _, _, plan)
       if doubt then plan:note(("column %s.%s %s"):format(mapping.name, column.name, doubt)) end
     end
     if (held.empty_rows or 0) > 0 then
-      plan:note(
-        ("%s: rows with no value at all were passed over: %d; --null '' keeps them"):format(
-          mapping.name,
-          held.empty_rows
-        )
-      )
+      local note = "%s: rows with no value at all were passed over: %d; --null '' keeps them"
+      plan:note(note:format(mapping.name, held.empty_rows))
     end
     for _, name in ipairs(held.others) do
       plan:note_for(("files that are not named like %s were passed over"):format(self.name), name)

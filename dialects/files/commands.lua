@@ -34,17 +34,20 @@ function commands.key(relation)
   return (relation.schema and escape(relation.schema) .. "." or "") .. escape(relation.name)
 end
 
+---Hive escapes a partition's values in the same way.
+---@param text string
+---@return string
+function commands.unescape(text)
+  return (text:gsub("%%([0-7]%x)", function(digits)
+    return string.char(tonumber(digits, 16))
+  end))
+end
+
 ---@param key string
 ---@return {schema?: string, name: string}
 function commands.relation(key)
-  local function unescape(text)
-    return text
-      and (text:gsub("%%([0-7]%x)", function(digits)
-        return string.char(tonumber(digits, 16))
-      end))
-  end
   local schema, name = key:match "^([^.]+)%.([^.]+)$"
-  return { schema = unescape(schema), name = unescape(name or key) }
+  return { schema = schema and commands.unescape(schema), name = commands.unescape(name or key) }
 end
 
 return commands

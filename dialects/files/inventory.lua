@@ -20,6 +20,7 @@ local location = require "dialects.files.location"
 ---@field parts DataFile[] those that the manifest lists
 ---@field lost string[] the names of those of them that are not there
 ---@field strays DataFile[] those that it does not
+---@field twins? string[] the names of two of those that may be one file in two forms
 ---@field others string[] the names of files that are not in the format
 ---@field partitions string[] the names of the columns that directories stand for
 
@@ -86,11 +87,7 @@ end
 local function add_partitions(held, file)
   for name, text in file.path:gmatch "%f[^/\0]([^/=]+)=([^/]*)/" do
     file.constants = file.constants or {}
-    file.constants[name] = text ~= "__HIVE_DEFAULT_PARTITION__"
-        and text:gsub("%%([0-7]%x)", function(digits)
-          return string.char(tonumber(digits, 16))
-        end)
-      or nil
+    file.constants[name] = text ~= "__HIVE_DEFAULT_PARTITION__" and commands.unescape(text) or nil
     held.partitions[#held.partitions + 1] = not list.set(held.partitions)[name] and name or nil
   end
 end
@@ -107,12 +104,22 @@ local function owner(files, path)
   return "/" .. stem, { name = stem }
 end
 
+---A file's archive sorts just after it. Outside a subdirectory, two files with one stem would make one table.
+local function find_twins(files, held, file)
+  local last = held.strays[#held.strays]
+  if not last then return nil end
+  local is_archive = file.codec and file.path:match "^(.*)%." == last.path
+  local same_stem = location.split_name(file.path, files.name) == location.split_name(last.path, files.name)
+  return (is_archive or same_stem and not file.path:find "/") and { last.name, file.name } or nil
+end
+
 local function add_foreign(files, holdings, present)
   for _, path in ipairs(list.keys(present)) do
     local key, named = owner(files, path)
     if key and not is_hidden(path) then
       local held, file = holding(holdings, key, named), describe(files, present[path], path)
       if is_data(path:match "[^/]*$", files.name) then
+        held.twins = held.twins or find_twins(files, held, file)
         add_partitions(held, file)
         held.strays[#held.strays + 1] = file
       else
@@ -133,8 +140,8 @@ end
 local function by_label(files, holdings)
   local found = {}
   for key, held in pairs(holdings) do
-    local label, is_table =
-      files:label(held), held.entry and not held.entry.staged or not held.entry and held.strays[1]
+    local label = files:label(held)
+    local is_table = held.entry and not held.entry.staged or not held.entry and held.strays[1]
     if files.is_target or is_table and key == (files.location.only or key) then
       if found[label] then
         failure.refuse(("a file and a directory are both called %s"):format(label), "rename one")

@@ -8,13 +8,10 @@ local layout = {}
 ---@param name string
 ---@return string name of letters, digits and underscores, with no digit first
 local function legal(name)
-  return (
-    name
-      :gsub(utf8.charpattern, function(character)
-        return character:match "^[%w_]$" or "_"
-      end)
-      :gsub("^%d", "_%0")
-  )
+  local plain = name:gsub(utf8.charpattern, function(character)
+    return character:match "^[%w_]$" or "_"
+  end)
+  return (plain:gsub("^%d", "_%0"))
 end
 
 ---Unique names that Avro allows, and with `lower` that Hive does. A name that needs no change keeps it, and
@@ -23,11 +20,12 @@ end
 ---@param lower? boolean
 ---@return string[]
 function layout.field_names(names, lower)
-  local wanted = list.map(names, function(name)
+  local function allowed(name)
     return lower and legal(name):lower() or legal(name)
-  end)
+  end
+  local wanted = list.map(names, allowed)
   local taken = list.set(list.filter(names, function(name)
-    return name == (lower and legal(name):lower() or legal(name))
+    return name == allowed(name)
   end))
   return list.map(wanted, function(base, position)
     if base == names[position] then return base end

@@ -29,7 +29,7 @@ end
 function Files:change_token(_, tables)
   return core.hash(json.encode(list.map(tables, function(relation)
     local held = self:holding(relation)
-    return { held.settings, inventory.files(held) }
+    return { held.settings, inventory.files(held), list.pluck(held.pieces, "rows") }
   end)))
 end
 

@@ -17,7 +17,11 @@ local CODECS = {
 
 local DELIMITERS = { tab = "\t", ["\\t"] = "\t", comma = ",", semicolon = ";", pipe = "|" }
 
-local DATE_ORDERS = { dmy = "%d/%m/%Y", mdy = "%m/%d/%Y", ymd = "%Y/%m/%d" }
+local DECIMAL_MARKS = { comma = ",", point = "." }
+
+local DATE_ORDERS = { dmy = "%d?%m?%Y", mdy = "%m?%d?%Y", ymd = "%Y?%m?%d" }
+
+local DATE_FIELDS = { YYYY = "%Y", YY = "%y", MMMM = "%b", MMM = "%b", MM = "%m", M = "%m", DD = "%d", D = "%d" }
 
 local function choice(option, given, choices)
   if given == nil or list.set(choices)[given] then return given end
@@ -85,20 +89,18 @@ local function null_marker(given, separator)
   return given
 end
 
+---A pattern such as DD/MM/YYYY, or Java's yyyy-MM-dd'T'HH:mm:ss, as strptime's. The time of day needs none.
+local function from_letters(given)
+  local day, time = given:upper():match "^(.-)[ ,'T]+(H.*)$"
+  if time and not time:find "^HH?:MM[:.S]* ?A?$" then return nil end
+  local pattern = (day or given:upper()):gsub("Y+", DATE_FIELDS):gsub("M+", DATE_FIELDS):gsub("D+", DATE_FIELDS)
+  return not pattern:gsub("%%%a", ""):find "%a" and pattern or nil
+end
+
 local function date_format(given)
-  local pattern = given
-    and (
-      DATE_ORDERS[given:lower()]
-      or given:find "%%" and given
-      or given
-        :upper()
-        :gsub("YYYY", "%%Y")
-        :gsub("%f[%u%%]YY%f[%U]", "%%y")
-        :gsub("MMM", "%%b")
-        :gsub("MM?", "%%m")
-        :gsub("DD?", "%%d")
-    )
-  if pattern and (not pattern:find "%%[YyFD]" or pattern:find "%%[sZ]") then
+  if not given then return nil end
+  local pattern = DATE_ORDERS[given:lower()] or given:find "%%" and given or from_letters(given)
+  if not pattern or not pattern:find "%%[YyFD]" or pattern:find "%%[sZ]" then
     failure.refuse(
       "--date-format is no pattern of a date with a year",
       "write it as DD/MM/YYYY, or as %d/%m/%Y %H:%M"
@@ -122,22 +124,17 @@ end
 ---@param format string
 ---@return table
 function settings.foreign(options, format)
-  local separator = delimiter(options.delimiter)
-  local names = options.columns
+  local separator, mark = delimiter(options.delimiter), DECIMAL_MARKS[options.decimal_mark] or options.decimal_mark
   return {
     format = format,
     encoding = options.encoding,
     delimiter = separator,
     null = null_marker(options.null, separator),
     no_header = options.no_header,
-    skip_lines = options.skip_lines and math.tointeger(options.skip_lines),
-    names = options.no_header and names or nil,
+    skip_lines = options.skip_lines,
+    names = options.no_header and options.columns or nil,
     date_format = date_format(options.date_format),
-    decimal_mark = choice(
-      "decimal-mark",
-      ({ comma = ",", point = "." })[options.decimal_mark] or options.decimal_mark,
-      { ".", "," }
-    ),
+    decimal_mark = choice("decimal-mark", mark, { ".", "," }),
   }
 end
 

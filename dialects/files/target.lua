@@ -44,12 +44,10 @@ function Files:names(connection)
   if not self:is_single() then return self:list(connection) end
   local options = self.options
   local found = options.command == "verify" and self:list(connection)[1]
-  return list.map(
-    list.extend({}, found and { found.name, options.into or "query" }, found and options.table),
-    function(name)
-      return { name = name, kind = "table" }
-    end
-  )
+  if not found then return {} end
+  return list.map(list.extend({ found.name, options.into or "query" }, options.table), function(name)
+    return { name = name, kind = "table" }
+  end)
 end
 
 local function check_single(self, plan)
@@ -105,11 +103,8 @@ end
 
 function Files:add_columns(relation, columns)
   local described = list.merge(self:holding(relation).entry.schema)
-  described.columns = list.extend(
-    {},
-    described.columns,
-    schema.describe({ columns = columns, indexes = {}, foreign_keys = {} }).columns
-  )
+  local added = schema.describe { columns = columns, indexes = {}, foreign_keys = {} }
+  described.columns = list.extend({}, described.columns, added.columns)
   return { commands.of("describe", { table = commands.key(relation), schema = described }) }
 end
 
@@ -176,13 +171,10 @@ end
 
 local function layout_of(self, relation, columns, codec)
   local entry = relation.existed and self:holding(relation).entry
-  local fields = layout.fields(
-    list.map(columns, function(column)
-      return self:as_stored(column)
-    end),
-    self.name,
-    self:profile_of(columns[1])
-  )
+  local stored = list.map(columns, function(column)
+    return self:as_stored(column)
+  end)
+  local fields = layout.fields(stored, self.name, self:profile_of(columns[1]))
   local described = { format = self.name, codec = codec, fields = fields }
   described.binary = self.name == "avro" or self.name == "parquet" or codec ~= "null"
   if self.name == "csv" then

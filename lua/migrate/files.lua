@@ -5,7 +5,10 @@ local files = {}
 
 local LIMIT_BYTES = 16 * 1024 * 1024
 
----A file's text, without a byte-order mark.
+local PASTED = "that line has a character outside ASCII, such as a no-break space or a curly quote; type it again"
+
+---A file's text, without a byte-order mark. Lines that all end in a bare carriage return get line feeds,
+---without which a comment in SQL would swallow all that follows it.
 ---@param path string
 ---@return string
 function files.read(path)
@@ -16,6 +19,7 @@ function files.read(path)
   text = text or ""
   if #text > LIMIT_BYTES then failure.refuse(path .. " is larger than the limit of 16 MB") end
   if not utf8.len(text) or text:find "\0" then failure.refuse(path .. " is not UTF-8 text", "save it as UTF-8") end
+  if not text:find "\n" then text = text:gsub("\r", "\n") end
   return (text:gsub("^\u{FEFF}", ""))
 end
 
@@ -25,7 +29,7 @@ end
 ---@return function
 function files.load(path, globals)
   local chunk, fault = load(files.read(path):gsub("^#![^\n]*", ""), "@" .. path, "t", globals or _G)
-  return chunk or failure.refuse(fault)
+  return chunk or failure.refuse(fault, fault:find "near '<\\%d%d%d>'" and PASTED or nil)
 end
 
 return files

@@ -41,11 +41,12 @@ function format.duration(seconds)
     or ("%.0f h %02.0f min"):format(minutes // 60, minutes % 60)
 end
 
----A text from a database on one line, with nothing that a terminal would obey.
+---A text from a database on one line, with nothing that a terminal would obey, or show as a plain space.
 ---@param text string
 ---@return string
 function format.printable(text)
-  return (text:gsub("%s*\n%s*", " "):gsub("%c", function(char)
+  local line = text:gsub("%s*\n%s*", " "):gsub("\u{A0}", "\\u00a0")
+  return (line:gsub("%c", function(char)
     return ("\\x%02x"):format(char:byte())
   end))
 end

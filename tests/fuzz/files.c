@@ -66,13 +66,15 @@ static void read_surveyed(connection *link, json_t *settings, json_t *report, ou
     free(columns);
 }
 
-static outcome try_reading(connection *link, const char *settings_text, int step_bytes, int piece_rows)
+static outcome try_reading(connection *link, const char *settings_text, size_t size, bool in_bits)
 {
     outcome seen = {0};
     error err;
     json_t *settings = json_loads(settings_text, 0, NULL), *report = NULL;
-    json_object_set_new(settings, "step_bytes", json_integer(step_bytes));
-    json_t *command = json_pack("{so s[{}] si}", "settings", settings, "files", "piece_rows", piece_rows);
+    json_object_set_new(settings, "step_bytes", json_integer(in_bits ? 7 : 0));
+    json_t *command =
+        json_pack("{so s[{si}] si si}", "settings", settings, "files", "bytes", (int)size, "piece_rows",
+                  in_bits ? 2 + (int)(size / 16) : 0, "stretch_bytes", in_bits ? 1 + (int)(size / 4) : 0);
     seen.surveyed = survey_run(&((files_connection *)link)->store->volume, command, &report, &err) == OK;
     if (seen.surveyed)
         read_surveyed(link, settings, report, &seen);
@@ -97,8 +99,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         files_driver.connect(parameters, &link, &err) != OK)
         abort();
     const char *settings = settings_texts[data[0] % COUNT_OF(settings_texts)];
-    outcome whole = try_reading(link, settings, 0, 0),
-            pieced = try_reading(link, settings, 7, 2 + (int)(size / 16));
+    outcome whole = try_reading(link, settings, size - 1, false),
+            pieced = try_reading(link, settings, size - 1, true);
     if (whole.read != pieced.read ||
         (whole.read && (whole.rows != pieced.rows || whole.digest != pieced.digest)))
         abort();

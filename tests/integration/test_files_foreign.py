@@ -56,6 +56,10 @@ SAVED = {
     "titled": ("Prices\n\n" + CLEAN, "--skip-lines", 1),
     "headless": (CLEAN.split("\n", 1)[1], "--no-header", "--columns", "id,name,price,born"),
     "marked nulls": (CLEAN.replace('"",,', ",NA,NA"), "--null", "NA"),
+    "order of a date": (CLEAN.replace("2024-01-31", "31-01-2024").replace("2023-02-01", "1.2.2023"),
+                        "--date-format", "dmy"),
+    "java pattern": (CLEAN.replace("2024-01-31", "31 January 2024").replace("2023-02-01", "1 February 2023"),
+                     "--date-format", "d MMMM yyyy HH:mm:ss"),
     "short years": (CLEAN.replace("2024-01-31", "24/31/1").replace("2023-02-01", "23/1/2"),
                     "--date-format", "YY/DD/MM"),
 }
@@ -106,6 +110,11 @@ def test_what_is_not_surely_a_number_or_a_date_stays_text(load, database):
     message = load("t.csv", text).output
     assert database.rows("SELECT * FROM t") == rows
     assert all(words in message for words in ("--date-format", "--decimal-mark", '"n/a" in line 3', '"$5" in line 2'))
+
+
+def test_the_one_value_that_costs_a_column_its_type_is_named(load):
+    message = load("t.csv", "day,n\n2024-02-28,5\n2024-02-30,6\n2024-03-01,7-\n").output
+    assert '"2024-02-30" in line 3' in message and '"7-" in line 4' in message
 
 
 def test_null_and_empty_stay_apart_and_empty_rows_can_be_kept(load, database):
@@ -196,6 +205,39 @@ def test_a_directory_gives_a_table_for_each_file_and_subdirectory(migrate, datab
     assert database.tables() == ["a", "b"] and database.values("SELECT n FROM a") == [1, None, 2]
     assert database.rows("SELECT n::text, word, year FROM b ORDER BY n") == [
         ("1.0", "x", "2023"), ("2.5", "y", "2024"), ("3.5", "y", "2024"), ("4.5", "y", "2024")]
+
+
+def test_a_file_beside_its_archive_is_not_loaded_twice(migrate, database):
+    (migrate.cwd / "in").mkdir()
+    migrate.write("in/t.csv", CLEAN)
+    migrate.write("in/other.csv", CLEAN)
+    (migrate.cwd / "in/t.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    migrate("copy", "csv:in", database, status=2).says("in/t.csv and in/t.csv.gz")
+    migrate("copy", "csv:in", database, "--exclude", "t")
+    assert database.tables() == ["other"]
+
+
+LARGE_ROWS, PADDING = 2600, "x" * 10000
+
+
+def large_file(kind, last_row, filler):
+    """One that is surveyed in three stretches, of which only the last has an odd row."""
+    rows = [{"id": n, "n": n, "day": "2024-01-31", "filler": filler} for n in range(1, LARGE_ROWS)] + [last_row]
+    if kind == "jsonl":
+        return "".join(json.dumps(row) + "\n" for row in rows)
+    return "id,n,day,filler\n" + "".join(",".join(f'"{cell}"' for cell in row.values()) + "\r\n" for row in rows)
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("kind, filler", [("csv", PADDING), ("jsonl", PADDING), ("csv", "1,2,3,4\n" * 1250)],
+                         ids=["csv", "jsonl", "text that looks like rows"])
+def test_every_stretch_of_a_large_file_counts(load, database, kind, filler):
+    last_line = (LARGE_ROWS - 1) * (1 + filler.count("\n")) + (2 if kind == "csv" else 1)
+    text = large_file(kind, {"id": LARGE_ROWS, "n": 0.5, "day": "soon", "filler": ""}, filler)
+    load(f"t.{kind}", text.encode()[:-5] + b"\xff" + text.encode()[-5:], status=2).says(f"line {last_line}:")
+    assert f'"soon" in line {last_line}' in load(f"t.{kind}", text).output
+    assert types(database, "t") == {"id": "bigint", "n": "numeric(18,1)", "day": "text", "filler": "text"}
+    assert database.rows("SELECT id FROM t ORDER BY id") == [(n + 1,) for n in range(LARGE_ROWS)]
 
 
 def test_the_load_of_one_large_file_resumes(migrate, database):

@@ -69,6 +69,7 @@ def test_steps_share_keys_and_have_their_own_settings_and_hooks(migrate, source,
     ('sorce = "x"', ["did you mean source"]),
     ('repair = true', ["none of its steps takes repair"]),
     ('"copy"', ["step 2", "table"]),
+    ('{ table = “t” }', ["job.lua:1", "curly quote"]),
     ('{', ["job.lua:1"])])
 @on_sqlite
 def test_a_mistake_is_refused_before_any_step_runs(migrate, source, target, step, words):

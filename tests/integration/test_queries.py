@@ -34,6 +34,13 @@ def test_a_join_arrives_with_its_types(migrate, source, target):
     migrate("verify", source, target, "--query", query, "--into", "report")
 
 
+@pytest.mark.routes(source="sqlite")
+def test_a_comment_ends_at_a_bare_carriage_return(migrate, source):
+    source.execute("CREATE TABLE t (n int)", "INSERT INTO t VALUES (1), (2)")
+    migrate.write("q.sql", "").write_bytes(b"SELECT n FROM t -- only some\rWHERE n = 2\r")
+    assert migrate("copy", source, "csv:-", "--query-file", "q.sql").stdout == "n\n2\n"
+
+
 @pytest.mark.parametrize("key", ["n", "weekday", "sparse,weekday"])
 def test_a_key_that_repeats_or_is_null_loses_no_row(migrate, source, key):
     fill(source, 300)

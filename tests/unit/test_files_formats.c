@@ -46,8 +46,8 @@ static value draw_text(uint64_t *seed, value_kind kind, arena *storage)
 {
     static const char *const pieces[] = {"a", ",", "\"",    "\n", "\r",   " ", "\\",
                                          "é", "😀", "\\x00", "1",  "null", "\t"};
-    char *start = arena_bytes(storage, 32), *end = start;
-    for (uint64_t left = draw(seed) % 6; left > 0; left--)
+    char *start = arena_bytes(storage, 400), *end = start;
+    for (uint64_t left = draw(seed) % (draw(seed) % 8 ? 6 : 90); left > 0; left--)
         end = draw(seed) % 20 ? stpcpy(end, pieces[draw(seed) % COUNT_OF(pieces)]) : mempcpy(end, "", 1);
     return draw(seed) % 5 ? value_of_bytes(kind, start, (size_t)(end - start)) : value_null();
 }
@@ -74,7 +74,7 @@ static void draw_row(uint64_t *seed, value *cells, arena *storage)
     cells[0] = value_of_integer(VALUE_INTEGER, (int64_t)draw(seed) >> draw(seed) % 64);
     cells[1] = draw_text(seed, VALUE_TEXT, storage);
     cells[2] = draw_text(seed, VALUE_BINARY, storage);
-    cells[3] = value_of_real(narrow);
+    cells[3] = value_of_real(draw(seed) % 2 ? narrow : (float)(draw(seed) % 100000) / 100);
     cells[4] = draw_decimal(seed, 47, 3, storage);
     cells[5] = draw(seed) % 4 ? cells[draw(seed) % 3] : value_of_real(reals[draw(seed) % COUNT_OF(reals)]);
 }
@@ -206,6 +206,14 @@ static void check_unscaled(const char *text, int scale, const char *bytes, size_
     assert_memory_equal(written, bytes, size);
 }
 
+static void check_scaled(const char *bytes, size_t size, int scale, const char *text)
+{
+    arena storage = {0};
+    value read = unscaled_read(bytes, size, scale, &storage);
+    assert_string_equal(arena_text(&storage, read.bytes, read.size), text);
+    arena_free(&storage);
+}
+
 static void decimals_are_twos_complement(void **state)
 {
     (void)state;
@@ -214,6 +222,12 @@ static void decimals_are_twos_complement(void **state)
     check_unscaled("-1", 3, "\xFF\xFC\x18", 3);
     check_unscaled("0012.3400", 2, "\x04\xD2", 2);
     check_unscaled("18446744073709551615", 0, "\x00\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF", 9);
+    check_scaled("", 0, 0, "0");
+    check_scaled("\x00", 1, 2, "0.00");
+    check_scaled("\xFB", 1, 3, "-0.005");
+    check_scaled("\x80\0\0\0\0\0\0\0", 8, 0, "-9223372036854775808");
+    check_scaled("\0\0\0\0\0\0\0\0\0", 9, 0, "0");
+    check_scaled("\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x80", 9, 20, "-0.00000000000000000128");
     assert_int_equal(unscaled_size(2), 1);
     assert_int_equal(unscaled_size(3), 2);
     assert_int_equal(unscaled_size(18), 8);
@@ -221,17 +235,15 @@ static void decimals_are_twos_complement(void **state)
     assert_int_equal(unscaled_size(DECIMAL_DIGITS_MAX), DECIMAL_BYTES_MAX);
 
     arena storage = {0};
-    buffer text = {0};
     uint64_t seed = 7;
-    for (int precision = 1; precision <= DECIMAL_DIGITS_MAX; precision++, text.size = 0) {
+    for (int precision = 1; precision <= DECIMAL_DIGITS_MAX; precision++) {
         char bytes[DECIMAL_BYTES_MAX];
         int scale = (int)(draw(&seed) % (uint64_t)precision);
         value cell = draw_decimal(&seed, precision - scale, scale, &storage);
         unscaled_write(bytes, unscaled_size(precision), &cell, scale);
-        unscaled_read(&text, bytes, unscaled_size(precision), scale);
-        assert_string_equal(buffer_text(&text), arena_text(&storage, cell.bytes, cell.size));
+        value read = unscaled_read(bytes, unscaled_size(precision), scale, &storage);
+        assert_same_text(&cell, &read);
     }
-    buffer_free(&text);
     arena_free(&storage);
 }
 

@@ -82,11 +82,6 @@ static bool decode_real(avro_decoder *self, size_t size, value *cell)
     return true;
 }
 
-static value keep(avro_decoder *self, value_kind kind, const buffer *text)
-{
-    return value_of_bytes(kind, arena_text(self->storage, text->bytes, text->size), text->size);
-}
-
 static bool decode_bytes(avro_decoder *self, const avro_node *node, value *cell)
 {
     if (!(node->form == FORM_FIXED ? take(self, node->size, cell) : avro_decode_span(self, cell)))
@@ -96,9 +91,7 @@ static bool decode_bytes(avro_decoder *self, const avro_node *node, value *cell)
         return true;
     if (cell->size > DECIMAL_BYTES_MAX)
         return fail(self, "a decimal has more than 1,000 digits");
-    self->scratch.size = 0;
-    unscaled_read(&self->scratch, cell->bytes, cell->size, node->scale);
-    *cell = keep(self, VALUE_DECIMAL, &self->scratch);
+    *cell = unscaled_read(cell->bytes, cell->size, node->scale, self->storage);
     return true;
 }
 
@@ -226,12 +219,12 @@ bool avro_decode(avro_decoder *self, const avro_node *node, bool as_json, value 
     self->json.size = 0;
     if (!render(self, node, 0))
         return false;
-    *cell = keep(self, VALUE_TEXT, &self->json);
+    *cell = value_of_bytes(VALUE_TEXT, arena_text(self->storage, self->json.bytes, self->json.size),
+                           self->json.size);
     return true;
 }
 
 void avro_decoder_free(avro_decoder *self)
 {
     buffer_free(&self->json);
-    buffer_free(&self->scratch);
 }

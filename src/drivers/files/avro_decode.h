@@ -9,7 +9,7 @@ typedef struct avro_decoder {
     const char *fault; /* why the last call failed */
     uint64_t budget;   /* of nested values; some take no bytes, so the bytes alone would not bound them */
     arena *storage;
-    buffer json, scratch;
+    buffer json;
 } avro_decoder;
 
 bool avro_decode_long(avro_decoder *self, int64_t *number);

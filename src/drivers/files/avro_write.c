@@ -44,8 +44,16 @@ static status begin(writer *self, error *err)
     return outcome;
 }
 
+/* Avro takes as few bytes as hold the number. */
 static void add_decimal(buffer *out, const field *stored, const value *cell)
 {
+    if (stored->size <= sizeof(int64_t)) {
+        int64_t word = unscaled_word(cell, stored->scale);
+        size_t size = sizeof word - (size_t)__builtin_clrsbll(word) / 8;
+        char *at = zigzag_write(buffer_reserve(out, 1 + sizeof word), (int64_t)size);
+        buffer_commit(out, big_endian_write(at, (uint64_t)word, size));
+        return;
+    }
     char bytes[DECIMAL_BYTES_MAX], *end = unscaled_write(bytes, stored->size, cell, stored->scale);
     const char *first = bytes;
     while (end - first > 1 && (signed char)first[0] == (signed char)first[1] >> 7)

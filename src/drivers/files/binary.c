@@ -2,6 +2,9 @@
 
 #include "model/number.h"
 
+enum { GROUP_DIGITS = 16 };
+#define GROUP_FACTOR UINT64_C(10000000000000000)
+
 size_t unscaled_size(int precision)
 {
     const double bits_per_digit = 3.321928094887362;
@@ -25,21 +28,20 @@ static void multiply_add(unsigned char *bytes, size_t size, uint64_t factor, uin
     }
 }
 
-/* Digits gather in a word, so that most numbers take one pass over the bytes. */
-char *unscaled_write(char *out, size_t size, const value *cell, int scale)
+/* Digits gather in a word, so that a long number takes few passes over the bytes. */
+static void write_long_magnitude(unsigned char *bytes, size_t size, const char *at, const char *end,
+                                 int scale)
 {
-    unsigned char *bytes = memset(out, 0, size);
-    const char *at = cell->bytes, *end = at + cell->size;
-    bool negative = *at == '-', in_fraction = false;
+    bool in_fraction = false;
     uint64_t word = 0, factor = 1;
-    for (at += negative;;) {
+    for (memset(bytes, 0, size);;) {
         if (!in_fraction && (at == end || *at == '.')) {
             in_fraction = true;
             at += at < end;
         }
         if (in_fraction && scale-- == 0)
             break;
-        if (factor == UINT64_C(10000000000000000)) {
+        if (factor == GROUP_FACTOR) {
             multiply_add(bytes, size, factor, word);
             word = 0;
             factor = 1;
@@ -48,8 +50,27 @@ char *unscaled_write(char *out, size_t size, const value *cell, int scale)
         factor *= 10;
     }
     multiply_add(bytes, size, factor, word);
+}
+
+int64_t unscaled_word(const value *cell, int scale)
+{
+    const char *at = cell->bytes + (*cell->bytes == '-'), *end = cell->bytes + cell->size;
+    int64_t word = 0;
+    for (; at < end && *at != '.'; at++)
+        word = word * 10 + (*at - '0');
+    for (at += at<end; scale> 0; scale--)
+        word = word * 10 + (at < end ? *at++ - '0' : 0);
+    return *cell->bytes == '-' ? -word : word;
+}
+
+char *unscaled_write(char *out, size_t size, const value *cell, int scale)
+{
+    if (size <= sizeof(int64_t))
+        return big_endian_write(out, (uint64_t)unscaled_word(cell, scale), size);
+    bool negative = *cell->bytes == '-';
+    write_long_magnitude((unsigned char *)out, size, cell->bytes + negative, cell->bytes + cell->size, scale);
     if (negative)
-        negate(bytes, size);
+        negate((unsigned char *)out, size);
     return out + size;
 }
 
@@ -65,30 +86,51 @@ static uint64_t divide(unsigned char *bytes, size_t size, uint64_t divisor)
     return rest;
 }
 
-void unscaled_read(buffer *out, const char *bytes, size_t size, int scale)
+/* Each writes the digits without their sign so that they stop at `end`, and gives their start. */
+static char *read_short_magnitude(char *end, const char *bytes, size_t size)
 {
-    enum { GROUP_DIGITS = 16 };
+    uint64_t word = size > 0 && bytes[0] & 0x80 ? UINT64_MAX : 0;
+    for (size_t i = 0; i < size; i++)
+        word = word << 8 | (unsigned char)bytes[i];
+    for (word = word >> 63 ? -word : word; word > 0; word /= 10)
+        *--end = (char)('0' + word % 10);
+    return end;
+}
+
+static char *read_long_magnitude(char *end, const char *bytes, size_t size)
+{
     unsigned char magnitude[DECIMAL_BYTES_MAX];
-    char digits[DECIMAL_DIGITS_MAX + 2 * GROUP_DIGITS], *end = digits + sizeof digits, *first = end;
+    char *first = end;
     memcpy(magnitude, bytes, size);
-    if (size > 0 && magnitude[0] >= 0x80) {
+    if (magnitude[0] >= 0x80)
         negate(magnitude, size);
-        buffer_add_byte(out, '-');
-    }
-    for (size_t zeros = 0; zeros < size || end - first <= scale;) {
+    for (size_t zeros = 0; zeros < size;) {
         first -= GROUP_DIGITS;
-        number_write_padded(first, divide(magnitude + zeros, size - zeros, UINT64_C(10000000000000000)),
-                            GROUP_DIGITS);
+        number_write_padded(first, divide(magnitude + zeros, size - zeros, GROUP_FACTOR), GROUP_DIGITS);
         while (zeros < size && magnitude[zeros] == 0)
             zeros++;
     }
-    while (end - first > scale + 1 && *first == '0')
+    while (first < end && *first == '0')
         first++;
-    buffer_add(out, first, (size_t)(end - first - scale));
+    return first;
+}
+
+value unscaled_read(const char *bytes, size_t size, int scale, arena *storage)
+{
+    /* A byte gives under three digits. A sign, a zero and a point may join them. */
+    size_t room = size * 3 + GROUP_DIGITS + (size_t)scale + 3;
+    char *end = arena_bytes(storage, room) + room, *point = end - scale - 1;
+    char *first = (size <= sizeof(uint64_t) ? read_short_magnitude : read_long_magnitude)(end, bytes, size);
+    while (first > point)
+        *--first = '0';
     if (scale > 0) {
-        buffer_add_byte(out, '.');
-        buffer_add(out, end - scale, (size_t)scale);
+        memmove(first - 1, first, (size_t)(point - first) + 1);
+        first--;
+        *point = '.';
     }
+    if (size > 0 && bytes[0] & 0x80)
+        *--first = '-';
+    return value_of_bytes(VALUE_DECIMAL, first, (size_t)(end - first));
 }
 
 void base64_write(buffer *out, const char *bytes, size_t size)
@@ -137,10 +179,10 @@ char *base64_read(char *out, const char *text, size_t size)
 
 static int hex_digit(char letter)
 {
-    int digit = base64_digit(letter);
-    return digit >= 52 && digit < 62                    ? digit - 52
-           : digit >= 0 && digit < 52 && digit % 26 < 6 ? digit % 26 + 10
-                                                        : -1;
+    int lower = letter | 0x20;
+    return letter >= '0' && letter <= '9' ? letter - '0'
+           : lower >= 'a' && lower <= 'f' ? lower - 'a' + 10
+                                          : -1;
 }
 
 char *hex_read(char *out, const char *text, size_t size)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/memory.h"
 #include "model/calendar.h"
 
 #include <endian.h>
@@ -37,6 +38,14 @@ static inline char *little_endian_write(char *out, uint64_t number, int size)
     return out + size;
 }
 
+/* Writes the low `size` bytes, most first. There must be room for eight. */
+static inline char *big_endian_write(char *out, uint64_t number, size_t size)
+{
+    number = htobe64(number << (64 - 8 * size));
+    memcpy(out, &number, sizeof number);
+    return out + size;
+}
+
 static inline uint32_t float_bits(double real)
 {
     float narrow = (float)real;
@@ -48,12 +57,15 @@ static inline uint32_t float_bits(double real)
 /* The fewest bytes of two's complement that hold any number of that many digits. */
 size_t unscaled_size(int precision);
 
-/* Writes a finite decimal times 10^scale in `size` bytes of big-endian two's complement, which must hold it.
- */
+/* A finite decimal times 10^scale, which must fit. */
+int64_t unscaled_word(const value *cell, int scale);
+
+/* Writes that number in `size` bytes of big-endian two's complement, which must hold it. There must be room
+ * for at least eight. */
 char *unscaled_write(char *out, size_t size, const value *cell, int scale);
 
-/* Appends the decimal that such bytes stand for. There are at most DECIMAL_BYTES_MAX of them. */
-void unscaled_read(buffer *out, const char *bytes, size_t size, int scale);
+/* The decimal that such bytes stand for. There are at most DECIMAL_BYTES_MAX of them. */
+value unscaled_read(const char *bytes, size_t size, int scale, arena *storage);
 
 void base64_write(buffer *out, const char *bytes, size_t size);
 

@@ -1,5 +1,6 @@
 /* CSV files: the delimiter, the header, and rows that match it. */
 #include "drivers/files/csv_record.h"
+#include "drivers/files/spelling.h"
 #include "model/number.h"
 
 #include <stdio.h>
@@ -22,7 +23,7 @@ typedef struct csv_state {
 static bool is_empty(const csv_record *record)
 {
     for (size_t i = 0; i < record->count; i++)
-        if (record->fields[i].form != TOKEN_BARE || csv_trim(record->fields[i].cell).size > 0)
+        if (record->fields[i].form != TOKEN_BARE || spelling_trim(record->fields[i].cell).size > 0)
             return false;
     return true;
 }
@@ -42,12 +43,11 @@ static trial try_delimiter(scanner *self, char delimiter)
 {
     enum { RECORDS = 20, BYTES = 1 << 20 };
     csv_record *record = &((csv_state *)self->state)->record;
-    csv_syntax syntax = csv_syntax_of(delimiter);
-    syntax.spaced = true;
+    const csv_syntax syntax = {.delimiter = delimiter, .spaced = true};
     trial result = {0};
     error ignored;
     for (size_t skip = 0, seen = 0; seen < RECORDS && skip < BYTES; skip += record->size) {
-        if (csv_record_read(self, &syntax, skip, record, &ignored) != OK)
+        if (csv_record_read(self, syntax, skip, record, &ignored) != OK)
             return (trial){.first = result.first};
         if (record->count == 0)
             break;
@@ -150,7 +150,7 @@ static status check_header(const scanner *self, const csv_record *header, error 
     decimal parts;
     for (size_t i = 0; !self->exact && !json_object_get(self->settings, "skip_lines") && i < header->count;
          i++) {
-        value name = csv_trim(header->fields[i].cell);
+        value name = spelling_trim(header->fields[i].cell);
         if (decimal_split(name.bytes, name.size, &parts) && parts.state == DECIMAL_FINITE &&
             (i == 0 || parts.scale)) {
             error_set(err, ERROR_OTHER, "the header has a number, %.*s, for a name", (int)name.size,
@@ -176,13 +176,13 @@ static status read_header(scanner *self, error *err)
     csv_state *state = self->state;
     const csv_record *header = &state->record;
     bool absent = member_is_true(self->settings, "no_header");
-    TRY(csv_record_read(self, &state->syntax, 0, &state->record, err));
+    TRY(csv_record_read(self, state->syntax, 0, &state->record, err));
     if (!absent)
         TRY(check_header(self, header, err));
     state->header_cells = header->count;
     state->places = memory_zeroed(header->count, sizeof *state->places);
     for (size_t i = 0; i < header->count; i++) {
-        value name = self->exact ? header->fields[i].cell : csv_trim(header->fields[i].cell);
+        value name = self->exact ? header->fields[i].cell : spelling_trim(header->fields[i].cell);
         state->places[i] = (ptrdiff_t)self->width;
         if (absent || (name.size == 0 && labels_rows(header, i)))
             TRY(add_numbered(self, i, err));
@@ -203,7 +203,7 @@ static status begin(scanner *self, error *err)
     state->null_size = strlen(state->null);
     self->divisible = true;
     TRY(find_delimiter(self, err));
-    state->syntax = csv_syntax_of(self->delimiter);
+    state->syntax.delimiter = self->delimiter;
     TRY(find_spacing(self, err));
     return read_header(self, err);
 }
@@ -223,8 +223,9 @@ static status place_fields(scanner *self, error *err)
     for (size_t i = 0; i < state->record.count; i++) {
         const token *found = &state->record.fields[i];
         if (i < state->header_cells && state->places[i] >= 0) {
-            bool is_null = found->form == TOKEN_BARE && found->cell.size == state->null_size &&
-                           memcmp(found->cell.bytes, state->null, state->null_size) == 0;
+            bool is_null =
+                found->form == TOKEN_BARE && found->cell.size == state->null_size &&
+                (state->null_size == 0 || memcmp(found->cell.bytes, state->null, state->null_size) == 0);
             self->tokens[placed++] = is_null ? (token){0} : *found;
         } else if (i >= state->header_cells && (found->cell.size > 0 || state->record.count > i + 1)) {
             return refuse_width(state, err);
@@ -243,10 +244,10 @@ static status next(scanner *self, bool *found, error *err)
     bool keeps_empty = self->exact || state->header_cells == 1;
     for (;;) {
         self->line = self->next_line;
-        TRY(csv_record_read(self, &state->syntax, 0, &state->record, err));
+        TRY(csv_record_read(self, state->syntax, 0, &state->record, err));
         if (!(*found = state->record.count > 0))
             return OK;
-        TRY(scanner_check_text(self->in.at, state->record.size, err));
+        TRY(scanner_check_record(self, state->record.size, err));
         consume(self, &state->record);
         if (keeps_empty || !is_empty(&state->record) ||
             (state->record.count > 1 && json_object_get(self->settings, "null")))
@@ -262,5 +263,9 @@ static void release(scanner *self)
     free(state->places);
 }
 
-const scanner_format csv_scanner = {
-    .state_size = sizeof(csv_state), .is_text = true, .begin = begin, .next = next, .free = release};
+const scanner_format csv_scanner = {.state_size = sizeof(csv_state),
+                                    .is_text = true,
+                                    .takes_line_end = true,
+                                    .begin = begin,
+                                    .next = next,
+                                    .free = release};

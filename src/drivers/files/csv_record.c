@@ -1,25 +1,10 @@
 #include "drivers/files/csv_record.h"
 
+#include "drivers/files/search.h"
+
+_Static_assert((int)INPUT_PADDING_BYTES > SEARCH_STEP_BYTES, "a search stops at the NUL after the window");
+
 typedef enum progress { PARSED, CUT_SHORT, UNCLOSED, STRAY_TEXT, TOO_WIDE } progress;
-
-csv_syntax csv_syntax_of(char delimiter)
-{
-    csv_syntax syntax = {.delimiter = delimiter, .stops = {['\0'] = true, ['\n'] = true, ['\r'] = true}};
-    syntax.stops[(unsigned char)delimiter] = true;
-    return syntax;
-}
-
-value csv_trim(value text)
-{
-    const char *at = text.bytes, *end = at + text.size;
-    for (size_t size = 1; size > 0 && at < end; at += size)
-        size = *at == ' ' || *at == '\t' ? 1 : *at == '\xC2' && at + 1 < end && at[1] == '\xA0' ? 2 : 0;
-    for (size_t size = 1; size > 0 && at < end; end -= size)
-        size = end[-1] == ' ' || end[-1] == '\t'                        ? 1
-               : end[-1] == '\xA0' && at + 1 < end && end[-2] == '\xC2' ? 2
-                                                                        : 0;
-    return value_of_bytes(VALUE_TEXT, at, (size_t)(end - at));
-}
 
 static value undouble(arena *storage, const char *at, const char *end)
 {
@@ -29,31 +14,41 @@ static value undouble(arena *storage, const char *at, const char *end)
     return value_of_bytes(VALUE_TEXT, start, (size_t)(out - start));
 }
 
-/* From the opening quote to what ends the field. NULL if the quote is not closed in the window. */
-static const char *parse_quoted(scanner *self, const char *at, token *field, uint64_t *lines)
+/* The next `wanted` byte or line end, or the window's end. */
+static inline const char *find_stop(search *stops, const char *end, char wanted)
 {
-    const char *start = ++at;
+    for (;;) {
+        const char *at = search_next(stops);
+        if (*at == wanted || *at == '\n' || *at == '\r' || at == end)
+            return at;
+    }
+}
+
+/* From the opening quote to what ends the field. NULL if the quote is not closed in the window. */
+static inline const char *parse_quoted(scanner *self, search *stops, token *field, uint64_t *lines)
+{
+    const char *start = search_next(stops) + 1, *at;
     bool doubled = false;
-    for (; (at = memchr(at, '"', (size_t)(self->in.end - at))) && at[1] == '"'; at += 2)
-        doubled = true;
-    if (!at)
-        return NULL;
+    while (*(at = find_stop(stops, self->in.end, '"')) != '"' || at[1] == '"') {
+        if (at == self->in.end)
+            return NULL;
+        doubled = doubled || *at == '"';
+        *lines += scanner_count_lines(at, at + 1);
+        if (*at == '"')
+            (void)search_next(stops);
+    }
     *field = (token){.form = TOKEN_STRING,
                      .cell = doubled ? undouble(&self->storage, start, at)
                                      : value_of_bytes(VALUE_TEXT, start, (size_t)(at - start))};
-    *lines += scanner_count_lines(start, at);
-    return at + 1 + strspn(at + 1, " ");
+    for (at++; *at == ' ';)
+        at++;
+    (void)search_next(stops);
+    return at;
 }
 
-static const char *parse_bare(const csv_syntax *syntax, const char *at, const char *end, token *field)
+static inline const char *parse_bare(search *stops, const char *start, const char *end, token *field)
 {
-    const char *start = at;
-    for (;; at++) {
-        while (!syntax->stops[(unsigned char)*at])
-            at++;
-        if (*at || at == end)
-            break;
-    }
+    const char *at = find_stop(stops, end, (char)stops->wanted.one);
     *field = (token){.form = TOKEN_BARE, .cell = value_of_bytes(VALUE_TEXT, start, (size_t)(at - start))};
     return at;
 }
@@ -67,21 +62,23 @@ static token *add_field(csv_record *record)
     return &record->fields[record->count++];
 }
 
-static progress parse(scanner *self, const csv_syntax *syntax, const char *start, csv_record *record)
+static progress parse(scanner *self, csv_syntax syntax, const char *start, csv_record *record)
 {
     const char *at = start, *end = self->in.end;
+    search stops = {.ahead = start, .wanted = {(unsigned char)syntax.delimiter, '"', '\r' + 1}};
     record->count = record->size = 0;
     record->lines = 1;
     if (at == end)
         return self->in.ended ? PARSED : CUT_SHORT;
-    for (;; at += 1 + (syntax->spaced && at[1] == ' ')) {
+    for (;; at += 1 + (syntax.spaced && at[1] == ' ')) {
         if (record->count > 2 * SCANNER_FIELDS_MAX) /* a sheet may pad its rows to 16,384 cells */
             return TOO_WIDE;
         token *field = add_field(record);
-        at = *at == '"' ? parse_quoted(self, at, field, &record->lines) : parse_bare(syntax, at, end, field);
+        at = *at == '"' ? parse_quoted(self, &stops, field, &record->lines)
+                        : parse_bare(&stops, at, end, field);
         if (!at)
             return self->in.ended ? UNCLOSED : CUT_SHORT;
-        if (*at != syntax->delimiter)
+        if (*at != syntax.delimiter)
             break;
     }
     if (!self->in.ended && (at == end || (*at == '\r' && at + 1 == end)))
@@ -94,7 +91,7 @@ static progress parse(scanner *self, const csv_syntax *syntax, const char *start
     return PARSED;
 }
 
-status csv_record_read(scanner *self, const csv_syntax *syntax, size_t skip, csv_record *record, error *err)
+status csv_record_read(scanner *self, csv_syntax syntax, size_t skip, csv_record *record, error *err)
 {
     progress outcome;
     while ((outcome = parse(self, syntax, self->in.at + skip, record)) == CUT_SHORT)

@@ -12,16 +12,10 @@ typedef struct csv_record {
 
 typedef struct csv_syntax {
     char delimiter;
-    bool spaced;     /* a space follows each delimiter */
-    bool stops[256]; /* what ends a bare field */
+    bool spaced; /* a space follows each delimiter */
 } csv_syntax;
-
-csv_syntax csv_syntax_of(char delimiter);
 
 /* Parses the record that starts `skip` bytes into the window, and consumes nothing. It has no fields at the
  * end of the file. The fields point into the window or the scanner's storage. */
-MUST_CHECK status csv_record_read(scanner *self, const csv_syntax *syntax, size_t skip, csv_record *record,
+MUST_CHECK status csv_record_read(scanner *self, csv_syntax syntax, size_t skip, csv_record *record,
                                   error *err);
-
-/* The text without spaces, tabs and no-break spaces at its ends. */
-value csv_trim(value text);

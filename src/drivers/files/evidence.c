@@ -1,7 +1,6 @@
 #include "drivers/files/evidence.h"
 
 #include "base/utf8.h"
-#include "drivers/files/csv_record.h"
 #include "model/calendar.h"
 #include "model/number.h"
 #include "model/text.h"
@@ -13,6 +12,7 @@ enum { READING_BOOLEAN = NUMERAL_STYLES, READING_ISO, READING_PATTERN };
 
 #define BIT(place) (1U << (place))
 #define NUMERAL_READINGS (BIT(NUMERAL_STYLES) - 1)
+#define MOMENT_READINGS (~(BIT(READING_ISO) - 1))
 
 /* --date-format takes the place of them all. Nobody writes the month first with points. */
 static const char *const patterns[] = {"%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y",
@@ -48,27 +48,44 @@ static bool is_float(value number, const decimal *parts, arena *storage)
     return value_hash(&printed, 0) == value_hash(&number, 0);
 }
 
-/* Adds a number to the shapes of the given styles. */
-static void add_shapes(evidence *self, uint32_t styles, value number, const decimal *parts, arena *storage)
+static void merge_shapes(numeral_shape *self, const numeral_shape *other)
+{
+    self->whole_digits = other->whole_digits > self->whole_digits ? other->whole_digits : self->whole_digits;
+    self->scale = other->scale > self->scale ? other->scale : self->scale;
+    self->beyond_integer |= other->beyond_integer;
+    self->beyond_float |= other->beyond_float;
+    self->nonfinite |= other->nonfinite;
+    self->finite |= other->finite;
+}
+
+static inline void add_shape(numeral_shape *self, value number, const decimal *parts, arena *storage)
 {
     int64_t integer;
     bool finite = parts->state == DECIMAL_FINITE;
     bool ends_in_zero = parts->scale == 1 && parts->fraction_digits == 0; /* as pandas writes integers */
-    bool whole = number_read_integer(number.bytes, number.size - 2U * ends_in_zero, &integer);
-    bool rounds = finite && number.size > FLOAT_DIGITS && !is_float(number, parts, storage);
-    for (; styles; styles &= styles - 1) {
-        numeral_shape *shape = &self->shapes[__builtin_ctz(styles)];
-        *(finite ? &shape->finite : &shape->nonfinite) = true;
-        shape->whole_digits =
-            parts->whole_digits > shape->whole_digits ? parts->whole_digits : shape->whole_digits;
-        shape->scale = parts->scale > shape->scale ? parts->scale : shape->scale;
-        shape->beyond_integer |= !whole;
-        shape->beyond_float |= rounds;
-    }
+    bool whole = finite && (parts->scale == 0 || ends_in_zero) &&
+                 (parts->whole_digits <= SHORT_DECIMAL_DIGITS ||
+                  number_read_integer(number.bytes, number.size - 2U * ends_in_zero, &integer));
+    bool rounds =
+        finite && number.size > FLOAT_DIGITS && !self->beyond_float && !is_float(number, parts, storage);
+    merge_shapes(self, &(numeral_shape){.whole_digits = parts->whole_digits,
+                                        .scale = parts->scale,
+                                        .beyond_integer = !whole,
+                                        .beyond_float = rounds,
+                                        .nonfinite = !finite,
+                                        .finite = finite});
 }
 
-/* Most numerals need no rewriting, and mean the same in several styles. Gives the readings that it settled.
- */
+static numeral_shape shape_in_style(const evidence *self, numeral_style style)
+{
+    numeral_shape shape = self->shapes[style];
+    merge_shapes(&shape, &self->integers);
+    if (style != NUMERAL_COMMA)
+        merge_shapes(&shape, &self->fractions);
+    return shape;
+}
+
+/* Most numerals need no rewriting. Gives the readings that it settled. */
 static uint32_t add_simple_numeral(evidence *self, value text, arena *storage)
 {
     decimal parts;
@@ -76,11 +93,10 @@ static uint32_t add_simple_numeral(evidence *self, value text, arena *storage)
     if (!styles || !decimal_split(text.bytes, text.size, &parts) || parts.state != DECIMAL_FINITE ||
         parts.whole - text.bytes - parts.negative > (parts.whole_digits == 0))
         return 0;
-    styles &= parts.scale ? ~BIT(NUMERAL_COMMA) : ~0U;
     self->has_point |= parts.scale > 0;
     text.kind = VALUE_DECIMAL;
-    add_shapes(self, styles, text, &parts, storage);
-    return styles;
+    add_shape(parts.scale ? &self->fractions : &self->integers, text, &parts, storage);
+    return parts.scale ? styles & ~BIT(NUMERAL_COMMA) : styles;
 }
 
 static bool add_numeral(evidence *self, value text, numeral_style style, const token *found, arena *storage)
@@ -95,7 +111,7 @@ static bool add_numeral(evidence *self, value text, numeral_style style, const t
     if (found->form == TOKEN_NUMBER ? !number.bytes : !spelling_read_numeral(text, style, storage, &number))
         return false;
     (void)decimal_split(number.bytes, number.size, &parts);
-    add_shapes(self, BIT(style), number, &parts, storage);
+    add_shape(&self->shapes[style], number, &parts, storage);
     self->has_point = self->has_point || memchr(text.bytes, '.', text.size);
     self->has_exponent =
         self->has_exponent || memchr(text.bytes, 'e', text.size) || memchr(text.bytes, 'E', text.size);
@@ -103,11 +119,15 @@ static bool add_numeral(evidence *self, value text, numeral_style style, const t
 }
 
 /* Dates go with times on a wall clock; nothing else mixes. */
+static bool go_together(unsigned moments)
+{
+    return !(moments & (moments - 1)) || moments == (BIT(VALUE_DATE) | BIT(VALUE_DATETIME));
+}
+
 static bool add_moment(evidence *self, const value *moment)
 {
-    const unsigned wall_clock = BIT(VALUE_DATE) | BIT(VALUE_DATETIME);
     unsigned moments = self->moments | BIT(moment->kind);
-    if (moments != BIT(moment->kind) && moments != wall_clock)
+    if (!go_together(moments))
         return false;
     int digits = moment->nanos % 100                                                 ? 9
                  : moment->nanos                                                     ? 7
@@ -142,11 +162,10 @@ static bool holds(evidence *self, unsigned reading, value text, const token *fou
 /* JSON says itself what is a number or a boolean. */
 static uint32_t possible_readings(const token *found)
 {
-    const uint32_t dates = ~(NUMERAL_READINGS | BIT(READING_BOOLEAN));
     return found->spelling.kind == VALUE_NULL ? ~0U
            : found->form == TOKEN_NUMBER      ? BIT(NUMERAL_PLAIN)
            : found->form == TOKEN_BOOLEAN     ? BIT(READING_BOOLEAN)
-           : found->form == TOKEN_STRING      ? dates
+           : found->form == TOKEN_STRING      ? MOMENT_READINGS
                                               : 0;
 }
 
@@ -182,16 +201,26 @@ static bool has_unit(value text)
     return looks_typed(value_of_bytes(VALUE_TEXT, text.bytes + first, end - first), &(token){0});
 }
 
+/* Such a column has no type, and is no longer likely to be worth a remark. */
+static bool is_plainly_text(const evidence *self)
+{
+    enum { FAIR_SAMPLE = 1000 };
+    return !self->readings && self->values > FAIR_SAMPLE && self->typed_values < self->values / 4;
+}
+
 void evidence_add(evidence *self, scanner *file, const token *found)
 {
     bool is_json = found->spelling.kind != VALUE_NULL;
-    value text = is_json || found->form == TOKEN_NULL ? found->cell : csv_trim(found->cell);
+    value text = is_json || found->form == TOKEN_NULL ? found->cell : spelling_trim(found->cell);
     if (found->form == TOKEN_NULL || (text.size == 0 && !is_json)) {
         self->empty_forms |= BIT(found->form);
         return;
     }
     self->forms |= BIT(found->form);
     self->values++;
+    if (is_plainly_text(self))
+        return;
+    bool had_type = self->readings && self->values > 1;
     self->readings &= text.size > 0 ? possible_readings(found) : 0;
     uint32_t settled = add_simple_numeral(self, text, &file->storage);
     for (uint32_t left = self->readings & ~settled; left; left &= left - 1)
@@ -199,10 +228,38 @@ void evidence_add(evidence *self, scanner *file, const token *found)
             self->readings &= ~BIT(__builtin_ctz(left));
     bool typed = self->readings || looks_typed(text, found);
     self->typed_values += typed || has_unit(text);
-    if (!typed)
+    if (!typed || (had_type && !self->readings))
         remember(&self->oddity, file, text);
     if (!self->example && (!(self->readings & BIT(NUMERAL_PLAIN)) || self->has_point))
         remember(&self->example, file, text);
+}
+
+static void inherit(json_t **kept, json_t *later, uint64_t first_line)
+{
+    if (*kept || !later)
+        return;
+    json_object_set_new(later, "line", json_integer(member_integer(later, "line") + (json_int_t)first_line));
+    *kept = json_incref(later);
+}
+
+void evidence_merge(evidence *self, const evidence *later, uint64_t first_line)
+{
+    self->moments |= later->moments;
+    self->readings &= later->readings & (go_together(self->moments) ? ~0U : ~MOMENT_READINGS);
+    self->forms |= later->forms;
+    self->empty_forms |= later->empty_forms;
+    self->second_digits =
+        later->second_digits > self->second_digits ? later->second_digits : self->second_digits;
+    self->has_point |= later->has_point;
+    self->has_exponent |= later->has_exponent;
+    for (size_t style = 0; style < NUMERAL_STYLES; style++)
+        merge_shapes(&self->shapes[style], &later->shapes[style]);
+    merge_shapes(&self->integers, &later->integers);
+    merge_shapes(&self->fractions, &later->fractions);
+    self->values += later->values;
+    self->typed_values += later->typed_values;
+    inherit(&self->example, later->example, first_line);
+    inherit(&self->oddity, later->oddity, first_line);
 }
 
 static json_t *numeral_type(const evidence *self, const numeral_shape *shape)
@@ -236,13 +293,14 @@ static void conclude_numerals(const evidence *self, bool mark_given, char delimi
     static const char *const readings[] = {"plain", "point", "comma"};
     uint32_t styles = self->readings & NUMERAL_READINGS;
     int style = __builtin_ctz(styles);
-    if (!self->shapes[style].finite)
+    numeral_shape shape = shape_in_style(self, (numeral_style)style);
+    if (!shape.finite)
         return;
     if (style == NUMERAL_PLAIN && styles & BIT(NUMERAL_COMMA) && self->has_point && delimiter == ';')
         doubt(column, "thousands", self->example);
     else if (style == NUMERAL_PLAIN || mark_given || (styles == BIT(NUMERAL_POINT) && self->has_point) ||
              (styles == BIT(NUMERAL_COMMA) && delimiter == ';'))
-        decide(column, numeral_type(self, &self->shapes[style]), readings[style]);
+        decide(column, numeral_type(self, &shape), readings[style]);
     else
         doubt(column, "numbers", self->example);
 }

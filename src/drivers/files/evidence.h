@@ -18,6 +18,7 @@ typedef struct evidence {
     bool has_point, has_exponent;
     unsigned empty_forms; /* a bit for each token_form of the empty values */
     numeral_shape shapes[NUMERAL_STYLES];
+    numeral_shape integers, fractions; /* spelled plainly, which most styles read alike */
 
     uint64_t values, typed_values;
     json_t *example, *oddity; /* {line, text} of a value that needs a reading, and of one that has none */
@@ -26,6 +27,9 @@ typedef struct evidence {
 /* The scanner's settings may hold `decimal_mark` and `date_format`. */
 void evidence_init(evidence *self, const scanner *file);
 void evidence_add(evidence *self, scanner *file, const token *found);
+
+/* Adds what a later stretch of the file says, whose lines were counted from 0 at `first_line`. */
+void evidence_merge(evidence *self, const evidence *later, uint64_t first_line);
 
 /* Sets `type` and `reading` on a column. Where it stays text though it might have been more, sets `doubt` to
  * `mixed`, `numbers`, `thousands` or `dates`, and `example`. */

@@ -2,10 +2,16 @@
 
 #include <unistd.h>
 
+static void show_window(input *self)
+{
+    self->end = memset(buffer_reserve(&self->window, INPUT_PADDING_BYTES), 0, INPUT_PADDING_BYTES);
+    self->at = self->window.bytes;
+}
+
 void input_init(input *self, channel file)
 {
-    *self = (input){.file = file, .step_bytes = INPUT_STEP_BYTES};
-    self->at = self->end = (char *)buffer_text(&self->window);
+    *self = (input){.file = file, .step_bytes = INPUT_STEP_BYTES, .record_bytes_max = RECORD_BYTES_MAX};
+    show_window(self);
 }
 
 void input_add_stage(input *self, filter *next)
@@ -93,8 +99,7 @@ static status fill(input *self, size_t wanted, error *err)
         self->end_offset += outcome == OK ? size : 0;
         self->ended = outcome == OK && size == 0;
     }
-    self->at = (char *)buffer_text(&self->window);
-    self->end = self->at + self->window.size;
+    show_window(self);
     return outcome;
 }
 
@@ -102,7 +107,7 @@ static status fill(input *self, size_t wanted, error *err)
 status input_more(input *self, error *err)
 {
     size_t size = input_size(self);
-    if (size > RECORD_BYTES_MAX)
+    if (size > self->record_bytes_max)
         return error_set(err, ERROR_OTHER, "a record is longer than the limit of 1 GiB");
     size_t wanted = size < self->step_bytes ? size + 1 : size * 2;
     return fill(self, wanted > RECORD_BYTES_MAX ? RECORD_BYTES_MAX + 1U : wanted, err);

@@ -6,7 +6,7 @@
 
 #include <xxhash.h>
 
-enum { INPUT_STEP_BYTES = 256 * 1024 };
+enum { INPUT_STEP_BYTES = 256 * 1024, INPUT_PADDING_BYTES = 80 };
 
 typedef struct input_stage {
     filter *filter;
@@ -15,11 +15,11 @@ typedef struct input_stage {
 } input_stage;
 
 typedef struct input {
-    char *at, *end; /* what the reader has not yet consumed; a NUL follows */
+    char *at, *end; /* what the reader has not yet consumed; INPUT_PADDING_BYTES of NUL follow */
     bool ended;     /* `end` is the end of the file */
 
     channel file;
-    size_t step_bytes;
+    size_t step_bytes, record_bytes_max;
     buffer window;
     uint64_t end_offset;
     input_stage stages[2];

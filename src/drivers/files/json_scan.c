@@ -1,6 +1,7 @@
 #include "drivers/files/json_scan.h"
 
 #include "drivers/files/binary.h"
+#include "drivers/files/search.h"
 
 static const char escape_letters[] = "\"\\/bfnrt", escaped_bytes[] = "\"\\/\b\f\n\r\t";
 
@@ -31,11 +32,8 @@ static bool skip_escape(json_cursor *in)
 
 bool json_skip_string(json_cursor *in)
 {
-    for (;;) {
-        const char *at = in->at;
-        while (at < in->end && (unsigned char)*at >= ' ' && *at != '"' && *at != '\\')
-            at++;
-        in->at = at;
+    for (in->escaped = false;; in->escaped = true) {
+        const char *at = in->at = search_first(in->at, in->end, (specials){'"', '\\', ' '});
         if (at == in->end || (unsigned char)*at < ' ')
             return false;
         if (*in->at++ == '"')
@@ -45,12 +43,13 @@ bool json_skip_string(json_cursor *in)
     }
 }
 
-static bool skip_digits(json_cursor *in)
+static inline bool skip_digits(json_cursor *in)
 {
-    const char *start = in->at;
-    while (in->at < in->end && *in->at >= '0' && *in->at <= '9')
-        in->at++;
-    return in->at > start;
+    const char *start = in->at, *at = start;
+    while (at < in->end && *at >= '0' && *at <= '9')
+        at++;
+    in->at = at;
+    return at > start;
 }
 
 static bool skip_number(json_cursor *in)
@@ -109,7 +108,7 @@ bool json_skip_value(json_cursor *in)
 
 bool json_is_document(const char *text, size_t size)
 {
-    json_cursor in = {text, text + size};
+    json_cursor in = {.at = text, .end = text + size};
     bool valid = json_skip_value(&in);
     json_skip_space(&in);
     return valid && in.at == in.end;
@@ -135,9 +134,6 @@ static char *write_character(char *out, uint32_t point)
 bool json_read_string(const char *quoted, size_t size, arena *storage, value *text)
 {
     const char *at = quoted + 1, *end = quoted + size - 1;
-    *text = value_of_bytes(VALUE_TEXT, at, size - 2);
-    if (!memchr(at, '\\', size - 2))
-        return true;
     char *start = arena_bytes(storage, size), *out = start;
     while (at < end) {
         if (*at != '\\') {

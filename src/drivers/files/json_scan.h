@@ -10,6 +10,7 @@ enum { JSON_DEPTH_MAX = 1000 };
  * `end` if more text might mend it. */
 typedef struct json_cursor {
     const char *at, *end;
+    bool escaped; /* the last string had a backslash */
 } json_cursor;
 
 static inline bool json_is_space(char byte)
@@ -42,6 +43,6 @@ bool json_skip_value(json_cursor *in);
 
 bool json_is_document(const char *text, size_t size);
 
-/* The text of a string that json_skip_string passed, given with its quotes; in `storage` if it has escapes.
+/* The text of a string that json_skip_string passed, given with its quotes, as a copy in `storage`.
  * Fails on half a surrogate pair, which UTF-8 cannot hold. */
 bool json_read_string(const char *quoted, size_t size, arena *storage, value *text);

@@ -2,9 +2,13 @@
 #include "drivers/files/json_scan.h"
 #include "drivers/files/scanner.h"
 
+#include <stdlib.h>
+
 typedef struct jsonl_state {
     bool in_array, array_closed;
     bool after_record;
+    value *keys; /* each field's name as it was first spelled, with its quotes */
+    arena spellings;
 } jsonl_state;
 
 /* One try at a record, which starts again if the window proves too short. */
@@ -25,24 +29,48 @@ static bool refuse(attempt *try, const char *cause)
 
 static bool read_string(attempt *try, const char *quoted, value *text)
 {
-    return json_read_string(quoted, (size_t)(try->in.at - quoted), &try->scanner->storage, text) ||
+    size_t size = (size_t)(try->in.at - quoted);
+    *text = value_of_bytes(VALUE_TEXT, quoted + 1, size - 2);
+    return !try->in.escaped || json_read_string(quoted, size, &try->scanner->storage, text) ||
            refuse(try, "a string holds half of a surrogate pair, which is no character");
 }
 
-static token *find_token(attempt *try, value name)
+static bool add_field(attempt *try, value name, const char *quoted)
 {
     scanner *self = try->scanner;
-    const json_t *expected = json_object_get(json_array_get(self->fields, try->expected), "name");
-    ptrdiff_t place = expected && json_string_length(expected) == name.size &&
-                              memcmp(json_string_value(expected), name.bytes, name.size) == 0
-                          ? (ptrdiff_t)try->expected
-                          : scanner_find(self, name.bytes, name.size);
-    if (place < 0) {
-        try->failed = !scanner_add_field(self, name.bytes, name.size, try->err);
-        place = (ptrdiff_t)self->width - 1;
-    }
-    try->expected = (size_t)place + 1;
-    return try->failed ? NULL : &self->tokens[place];
+    jsonl_state *state = self->state;
+    size_t size = (size_t)(try->in.at - quoted);
+    if ((try->failed = !scanner_add_field(self, name.bytes, name.size, try->err)))
+        return false;
+    state->keys = memory_resize(state->keys, self->width * sizeof *state->keys);
+    state->keys[self->width - 1] =
+        value_of_bytes(VALUE_TEXT, arena_text(&state->spellings, quoted, size), size);
+    return true;
+}
+
+static bool take_expected_key(attempt *try)
+{
+    const jsonl_state *state = try->scanner->state;
+    if (try->expected >= try->scanner->width)
+        return false;
+    value key = state->keys[try->expected];
+    bool found = try->in.end - try->in.at >= key.size && memcmp(try->in.at, key.bytes, key.size) == 0;
+    try->in.at += found ? key.size : 0;
+    return found;
+}
+
+/* The place of the field that the key names, or -1. */
+static ptrdiff_t read_key(attempt *try)
+{
+    value name;
+    json_skip_space(&try->in);
+    if (take_expected_key(try))
+        return (ptrdiff_t)try->expected;
+    const char *quoted = try->in.at;
+    if (!json_take(&try->in, '"') || !json_skip_string(&try->in) || !read_string(try, quoted, &name))
+        return -1;
+    ptrdiff_t place = scanner_find(try->scanner, name.bytes, name.size);
+    return place < 0 && add_field(try, name, quoted) ? (ptrdiff_t)try->scanner->width - 1 : place;
 }
 
 static bool read_value(attempt *try, token *found)
@@ -68,20 +96,17 @@ static bool read_value(attempt *try, token *found)
 
 static bool read_member(attempt *try)
 {
-    value name;
-    if (!json_take(&try->in, '"'))
+    ptrdiff_t place = read_key(try);
+    if (place < 0 || !json_take(&try->in, ':'))
         return false;
-    const char *quoted = try->in.at - 1;
-    if (!json_skip_string(&try->in) || !read_string(try, quoted, &name) || !json_take(&try->in, ':'))
-        return false;
-    token *found = find_token(try, name);
-    if (found && found->spelling.kind != VALUE_NULL) {
-        try->failed = true;
-        error_set(try->err, ERROR_OTHER, "the key \"%.*s\" comes twice in one object", (int)name.size,
-                  name.bytes);
-        return false;
-    }
-    return found && read_value(try, found);
+    try->expected = (size_t)place + 1;
+    token *found = &try->scanner->tokens[place];
+    if (found->spelling.kind == VALUE_NULL)
+        return read_value(try, found);
+    const jsonl_state *state = try->scanner->state;
+    try->failed = true;
+    error_set(try->err, ERROR_OTHER, "the key %s comes twice in one object", state->keys[place].bytes);
+    return false;
 }
 
 static bool read_object(attempt *try)
@@ -117,10 +142,10 @@ static status describe_fault(scanner *self, const char *at, error *err)
 static status read_record(scanner *self, error *err)
 {
     for (;;) {
-        attempt try = {.scanner = self, .in = {self->in.at, self->in.end}, .err = err};
+        attempt try = {.scanner = self, .in = {.at = self->in.at, .end = self->in.end}, .err = err};
         if (read_object(&try)) {
             size_t size = (size_t)(try.in.at - self->in.at);
-            TRY(scanner_check_text(self->in.at, size, err));
+            TRY(scanner_check_record(self, size, err));
             if (memchr(self->in.at, '\n', size))
                 self->next_line += scanner_count_lines(self->in.at, try.in.at);
             self->in.at += size;
@@ -187,5 +212,12 @@ static status begin(scanner *self, error *err)
     return OK;
 }
 
+static void release(scanner *self)
+{
+    jsonl_state *state = self->state;
+    free(state->keys);
+    arena_free(&state->spellings);
+}
+
 const scanner_format jsonl_scanner = {
-    .state_size = sizeof(jsonl_state), .is_text = true, .begin = begin, .next = next};
+    .state_size = sizeof(jsonl_state), .is_text = true, .begin = begin, .next = next, .free = release};

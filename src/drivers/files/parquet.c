@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* A row group waits in memory, compressed, until it is whole. */
-enum { GROUP_BYTES = 16 << 20, COLUMN_METADATA_BYTES = 160 };
+enum { GROUP_BYTES = 6 << 20, COLUMN_METADATA_BYTES = 160 };
 
 enum { TYPE_BOOLEAN, TYPE_INT32, TYPE_INT64, TYPE_FLOAT = 4, TYPE_DOUBLE, TYPE_BYTE_ARRAY, TYPE_FIXED };
 enum { ENCODING_PLAIN, ENCODING_RLE = 3 };
@@ -28,6 +28,7 @@ typedef struct parquet_type {
 } parquet_type;
 
 typedef struct chunk {
+    int physical;
     buffer values, defined; /* of the open page */
     size_t page_values;
     buffer pages;
@@ -95,8 +96,10 @@ static status begin(writer *self, error *err)
 {
     parquet_state *state = self->state;
     state->chunks = memory_zeroed(self->width, sizeof *state->chunks);
-    for (size_t i = 0; i < self->width; i++)
+    for (size_t i = 0; i < self->width; i++) {
+        state->chunks[i].physical = type_of(&self->fields[i]).physical;
         reset_chunk(&state->chunks[i]);
+    }
     owe_footer(self);
     return writer_emit(self, "PAR1", 4, err);
 }
@@ -116,15 +119,15 @@ static void add_little_endian(buffer *out, uint64_t number, int size)
 static void add_value(chunk *column, const field *stored, const value *cell)
 {
     buffer *out = &column->values;
-    int physical = type_of(stored).physical;
+    int physical = column->physical;
     if (physical == TYPE_BOOLEAN) {
         add_bit(out, column->page_values++, cell->integer);
     } else if (physical == TYPE_FIXED) {
-        buffer_commit(out,
-                      unscaled_write(buffer_reserve(out, stored->size), stored->size, cell, stored->scale));
+        buffer_commit(
+            out, unscaled_write(buffer_reserve(out, stored->size + 8), stored->size, cell, stored->scale));
     } else if (physical == TYPE_BYTE_ARRAY) {
         char scratch[TEXT_SCALAR_MAX];
-        value text = field_text(stored, cell, scratch);
+        value text = cell->kind == VALUE_TEXT ? *cell : field_text(stored, cell, scratch);
         add_little_endian(out, text.size, 4);
         buffer_add(out, text.bytes, text.size);
     } else {
@@ -190,8 +193,9 @@ static void close_page(writer *self, chunk *column)
     self->owed_bytes += column->pages.size - start;
 }
 
-static void describe_statistics(thrift statistics, const chunk *column, int physical)
+static void describe_statistics(thrift statistics, const chunk *column)
 {
+    int physical = column->physical;
     thrift_i64(&statistics, 3, column->nulls);
     if ((physical == TYPE_INT32 || physical == TYPE_INT64) && column->min <= column->max) {
         uint64_t bounds[] = {htole64((uint64_t)column->max), htole64((uint64_t)column->min)};
@@ -209,7 +213,7 @@ static void describe_chunk(const writer *self, const field *stored, const chunk 
     thrift entry = {.out = &state->groups};
     thrift_i64(&entry, 2, 0);
     thrift metadata = thrift_struct(&entry, 3);
-    thrift_i32(&metadata, 1, type_of(stored).physical);
+    thrift_i32(&metadata, 1, column->physical);
     thrift_list(&metadata, 2, THRIFT_I32, 2);
     zigzag_add(entry.out, ENCODING_PLAIN);
     zigzag_add(entry.out, ENCODING_RLE);
@@ -220,7 +224,7 @@ static void describe_chunk(const writer *self, const field *stored, const chunk 
     thrift_i64(&metadata, 6, column->plain_bytes);
     thrift_i64(&metadata, 7, (int64_t)column->pages.size);
     thrift_i64(&metadata, 9, (int64_t)self->bytes);
-    describe_statistics(thrift_struct(&metadata, 12), column, type_of(stored).physical);
+    describe_statistics(thrift_struct(&metadata, 12), column);
     thrift_end(&metadata);
     thrift_end(&entry);
 }
@@ -344,7 +348,7 @@ static void release(writer *self)
 }
 
 const writer_format parquet_writer = {.state_size = sizeof(parquet_state),
-                                      .block_bytes = 2 << 20,
+                                      .block_bytes = 1 << 20,
                                       .begin = begin,
                                       .add = add,
                                       .flush = flush,

@@ -1,8 +1,6 @@
 #include "drivers/files/reading.h"
 
 #include "drivers/files/binary.h"
-#include "drivers/files/csv_record.h"
-#include "drivers/files/spelling.h"
 #include "model/number.h"
 #include "model/text.h"
 
@@ -12,19 +10,20 @@ static value read_trimmed(const reading *self, const token *found, arena *storag
 {
     (void)self;
     (void)storage;
-    value text = csv_trim(found->cell);
+    value text = spelling_trim(found->cell);
     return text.size > 0 ? text : value_null();
 }
 
+/* Most numerals need no rewriting, and only a comma for a mark changes what such a one means. */
 static value read_numeral(const reading *self, const token *found, arena *storage)
 {
-    numeral_style style = self->wire[0] == 'c'   ? NUMERAL_COMMA
-                          : self->wire[1] == 'o' ? NUMERAL_POINT
-                                                 : NUMERAL_PLAIN;
-    value text = read_trimmed(self, found, storage), number;
+    value text = read_trimmed(self, found, storage);
     if (text.kind == VALUE_NULL || found->form == TOKEN_NUMBER)
         return text;
-    return spelling_read_numeral(text, style, storage, &number) ? number : text;
+    bool is_direct = self->style != NUMERAL_COMMA || self->kind == VALUE_INTEGER;
+    value number = is_direct ? reading_parse(text, self->kind, storage) : text;
+    return number.kind != VALUE_TEXT || spelling_read_numeral(text, self->style, storage, &number) ? number
+                                                                                                   : text;
 }
 
 static value read_date(const reading *self, const token *found, arena *storage)
@@ -93,14 +92,21 @@ static value read_any(const reading *self, const token *found, arena *storage)
 reading reading_of(const column *described)
 {
     static const reading readings[] = {
-        {read_trimmed, "trim", 0},  {read_numeral, "plain", 0}, {read_numeral, "point", 0},
-        {read_numeral, "comma", 0}, {read_hex, "hex", 0},       {read_base64, "base64", 0},
-        {read_float, "float", 0},   {read_json, "json", 0},     {read_any, "any", 0},
+        {.wire = "plain", .apply = read_numeral, .style = NUMERAL_PLAIN},
+        {.wire = "point", .apply = read_numeral, .style = NUMERAL_POINT},
+        {.wire = "comma", .apply = read_numeral, .style = NUMERAL_COMMA},
+        {.wire = "trim", .apply = read_trimmed},
+        {.wire = "hex", .apply = read_hex},
+        {.wire = "base64", .apply = read_base64},
+        {.wire = "float", .apply = read_float},
+        {.wire = "json", .apply = read_json},
+        {.wire = "any", .apply = read_any},
     };
-    const char *wire = described->wire;
-    reading found = {.apply = strchr(wire, '%') ? read_date : NULL, .wire = wire, .kind = described->kind};
+    reading found = {.wire = described->wire, .apply = strchr(described->wire, '%') ? read_date : NULL};
     for (size_t i = 0; i < COUNT_OF(readings); i++)
-        found.apply = strcmp(readings[i].wire, wire) == 0 ? readings[i].apply : found.apply;
+        if (strcmp(readings[i].wire, described->wire) == 0)
+            found = readings[i];
+    found.kind = described->kind;
     return found;
 }
 

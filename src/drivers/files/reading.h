@@ -13,6 +13,7 @@
 #pragma once
 
 #include "drivers/files/scanner.h"
+#include "drivers/files/spelling.h"
 #include "model/column.h"
 
 typedef struct reading reading;
@@ -21,6 +22,7 @@ struct reading {
     value (*apply)(const reading *self, const token *found, arena *storage);
     const char *wire;
     value_kind kind;
+    numeral_style style;
 };
 
 reading reading_of(const column *described);

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-status scanner_check_text(const char *text, size_t size, error *err)
+static status check_text(const char *text, size_t size, error *err)
 {
     size_t valid = utf8_valid_prefix(text, size);
     if (valid == size)
@@ -13,6 +13,15 @@ status scanner_check_text(const char *text, size_t size, error *err)
     error_set(err, ERROR_OTHER, "the text is not UTF-8: it has the byte 0x%02X", (unsigned char)text[valid]);
     return error_hint(err, "name its encoding with --encoding: spreadsheets save CSV as windows-1252, and "
                            "Unicode text as utf-16");
+}
+
+/* The whole window is checked at once, which is quicker than a record at a time. */
+status scanner_check_record(scanner *self, size_t size, error *err)
+{
+    uint64_t offset = input_offset(&self->in);
+    if (offset + size > self->valid_offset)
+        self->valid_offset = offset + utf8_valid_prefix(self->in.at, input_size(&self->in));
+    return offset + size <= self->valid_offset ? OK : check_text(self->in.at, size, err);
 }
 
 uint64_t scanner_count_lines(const char *text, const char *end)
@@ -69,7 +78,7 @@ static status begin_text(scanner *self, error *err)
     }
     size_t size;
     TRY(scanner_peek_line(self, &size, err));
-    return scanner_check_text(self->in.at, size, err);
+    return scanner_check_record(self, size, err);
 }
 
 status scanner_open(scanner *self, channel file, const json_t *settings, const json_t *described, error *err)
@@ -107,6 +116,18 @@ status scanner_skip(scanner *self, uint64_t *records, error *err)
     return self->format->skip(self, records, err) == OK ? OK : scanner_locate(self, err);
 }
 
+status scanner_guess_boundary(scanner *self, uint64_t offset, error *err)
+{
+    size_t size;
+    TRY(input_seek(&self->in, offset, err));
+    TRY(scanner_peek_line(self, &size, err));
+    self->in.at += size;
+    if (self->format->takes_line_end)
+        TRY(scanner_skip_line(self, err));
+    self->next_line = 0;
+    return OK;
+}
+
 status scanner_locate(const scanner *self, error *err)
 {
     return error_wrap(err, "%s %" PRIu64, self->format->is_text ? "line" : "byte", self->line);
@@ -120,7 +141,7 @@ ptrdiff_t scanner_find(const scanner *self, const char *name, size_t size)
 
 json_t *scanner_add_field(scanner *self, const char *name, size_t size, error *err)
 {
-    if (scanner_check_text(name, size, err) != OK)
+    if (check_text(name, size, err) != OK)
         return NULL;
     const char *fault = self->width == SCANNER_FIELDS_MAX     ? "there are more than 10,000 columns"
                         : size == 0                           ? "a column has no name"

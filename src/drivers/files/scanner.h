@@ -29,6 +29,7 @@ typedef struct scanner scanner;
 typedef struct scanner_format {
     size_t state_size;
     bool is_text;
+    bool takes_line_end; /* with each record, and not before the next one */
 
     /* Reads the header, and adds the fields that it names. */
     MUST_CHECK status (*begin)(scanner *self, error *err);
@@ -57,6 +58,7 @@ struct scanner {
 
     uint64_t line, next_line; /* of this record and the next; in Avro, `line` is the byte of the block */
     bool divisible;           /* another scanner could start at input_offset and `next_line` */
+    uint64_t valid_offset;    /* up to which the text is known to be UTF-8 */
     char delimiter;
     uint64_t empty_rows; /* CSV: rows of bare delimiters that were passed over */
 };
@@ -73,6 +75,10 @@ MUST_CHECK status scanner_next(scanner *self, bool *found, error *err);
 /* For a format that has `skip`. */
 MUST_CHECK status scanner_skip(scanner *self, uint64_t *records, error *err);
 
+/* Moves a seekable text to the first place after `offset` where a record ends, if no record spans lines.
+ * Lines are then counted from 0. */
+MUST_CHECK status scanner_guess_boundary(scanner *self, uint64_t offset, error *err);
+
 /* Puts the record's position before the message. Always returns FAILED. */
 status scanner_locate(const scanner *self, error *err);
 
@@ -84,7 +90,9 @@ void scanner_free(scanner *self);
 
 /* The new field, which the scanner owns; NULL after an error. */
 json_t *scanner_add_field(scanner *self, const char *name, size_t size, error *err);
-MUST_CHECK status scanner_check_text(const char *text, size_t size, error *err);
+
+/* Fails unless the window's first `size` bytes are UTF-8. */
+MUST_CHECK status scanner_check_record(scanner *self, size_t size, error *err);
 
 /* Passes over a line, whichever way it ends. */
 MUST_CHECK status scanner_skip_line(scanner *self, error *err);

@@ -109,12 +109,24 @@ static bool read_time_of_day(const char *text, value *time)
     return on_the_dial;
 }
 
+static const char *fill_separators(const char *pattern, char separator, char filled[DATE_BYTES_MAX])
+{
+    if (!separator || strlen(pattern) >= DATE_BYTES_MAX)
+        return pattern;
+    for (size_t i = 0; i <= strlen(pattern); i++)
+        filled[i] = (char)(pattern[i] == '?' ? separator : pattern[i]);
+    return filled;
+}
+
 bool spelling_read_date(value text, const char *pattern, value *moment)
 {
     char copy[DATE_BYTES_MAX];
     if (text.size >= sizeof copy || memchr(text.bytes, '\0', text.size))
         return false;
     *(char *)mempcpy(copy, text.bytes, text.size) = '\0';
+    char filled[DATE_BYTES_MAX];
+    if (strchr(pattern, '?'))
+        pattern = fill_separators(pattern, copy[strcspn(copy, "/-.")], filled);
     struct tm parts = {.tm_year = -1900, .tm_mday = 1, .tm_hour = -1};
     const char *rest = strptime(copy, pattern, &parts);
     civil_date date = {.year = parts.tm_year + 1900, .month = parts.tm_mon + 1, .day = parts.tm_mday};

@@ -7,8 +7,8 @@
 MUST_CHECK status survey_open(const volume *place, const json_t *settings, const json_t *file,
                               scanner *opened, error *err);
 
-/* Takes {settings, files, piece_rows}, and gives
- *     {columns: [{name, type, nullable, ...}], pieces: [{file, start, line, rows}], empty_rows}.
+/* Takes {settings, files, piece_rows}, and `stretch_bytes` for tests. Gives
+ *     {columns: [{name, type, nullable, ...}], pieces: [{file, start, line, rows, followed}], empty_rows}.
  * Text is read to its end. Of Avro only the blocks' heads are read, and of remote Avro only the header, which
  * leaves its one piece without `rows`. */
 MUST_CHECK status survey_run(const volume *place, const json_t *command, json_t **report, error *err);

@@ -3,6 +3,7 @@
 #include "drivers/files/json_scan.h"
 #include "drivers/files/writer.h"
 #include "model/json.h"
+#include "model/number.h"
 #include "model/text.h"
 
 #include <math.h>
@@ -23,9 +24,25 @@ static status end(writer *self, error *err)
     return self->rows == 0 ? flush(self, err) : OK;
 }
 
-/* The fewest digits that give the same 32 bits, whether a reader rounds once or through a double. */
+/* Whether a double lies just halfway between two floats, where the text that it came from may not. */
+static bool is_halfway(double real)
+{
+    uint64_t bits;
+    memcpy(&bits, &real, sizeof bits);
+    return (bits & 0x1FFFFFFF) == 0x10000000;
+}
+
+/* The fewest digits that give the same 32 bits, whether a reader rounds once or through a double. Dividing
+ * two whole numbers rounds as reading their quotient's digits does, which spares ordinary numbers printf. */
 static char *write_narrow_real(char *out, double real)
 {
+    double power = 1;
+    for (int decimals = 0; fabs(real) >= 1e-4 && fabs(real) < 1e6 && decimals < 14; decimals++) {
+        double shorter = rint(real * power) / power;
+        if ((float)shorter == (float)real && !is_halfway(shorter))
+            return number_write_real(out, shorter);
+        power *= 10;
+    }
     for (int digits = 6;; digits++) {
         int size = snprintf(out, TEXT_SCALAR_MAX, "%.*g", digits, real);
         if (digits == 9 || (strtof(out, NULL) == (float)real && (float)strtod(out, NULL) == (float)real))
@@ -34,14 +51,12 @@ static char *write_narrow_real(char *out, double real)
 }
 
 /* A whole number gets ".0", so that readers take it for a float and keep the sign of a zero. */
-static value real_text(const field *stored, const value *cell, char *scratch)
+static char *write_real(char *out, const field *stored, double real)
 {
-    char *end = stored->type == FIELD_FLOAT && isfinite(cell->real) ? write_narrow_real(scratch, cell->real)
-                                                                    : text_write_scalar(scratch, cell);
-    *end = '\0';
-    if (!strpbrk(scratch, ".eNI"))
-        end = mempcpy(end, ".0", 2);
-    return value_of_bytes(VALUE_TEXT, scratch, (size_t)(end - scratch));
+    bool is_narrow = stored->type == FIELD_FLOAT && isfinite(real);
+    char *end = is_narrow ? write_narrow_real(out, real) : number_write_real(out, real);
+    bool is_bare = isfinite(real) && real == rint(real) && !memchr(out, 'e', (size_t)(end - out));
+    return is_bare ? mempcpy(end, ".0", 2) : end;
 }
 
 typedef struct csv_state {
@@ -54,12 +69,13 @@ typedef struct csv_state {
 static void add_quoted(buffer *out, value text)
 {
     char *at = buffer_reserve(out, (size_t)text.size * 2 + 2);
+    const char *from = text.bytes, *end = from + text.size;
     *at++ = '"';
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.bytes[i] == '"')
-            *at++ = '"';
-        *at++ = text.bytes[i];
+    for (const char *quote; (quote = memchr(from, '"', (size_t)(end - from))); from = quote + 1) {
+        at = mempcpy(at, from, (size_t)(quote - from) + 1);
+        *at++ = '"';
     }
+    at = mempcpy(at, from, (size_t)(end - from));
     *at++ = '"';
     buffer_commit(out, at);
 }
@@ -68,35 +84,56 @@ static void add_quoted(buffer *out, value text)
  * `\.` that ends PostgreSQL's COPY. */
 static bool needs_quotes(const csv_state *state, value text)
 {
-    bool special = text.size == 0 || text.bytes[0] == ' ' || text.bytes[text.size - 1] == ' ' ||
-                   text.bytes[0] == '\\' || text.bytes[0] == '\xEF';
+    if (text.size == 0 || text.bytes[0] == ' ' || text.bytes[text.size - 1] == ' ' || text.bytes[0] == '\\' ||
+        text.bytes[0] == '\xEF')
+        return true;
     for (size_t i = 0; i < text.size; i++)
-        special |= state->special[(unsigned char)text.bytes[i]];
-    return special;
+        if (state->special[(unsigned char)text.bytes[i]])
+            return true;
+    return false;
+}
+
+static bool spells_null(const csv_state *state, value text)
+{
+    return text.size == state->null_size && memcmp(text.bytes, state->null, text.size) == 0;
+}
+
+/* No delimiter is among these values' characters, so they are written in place. */
+static void add_csv_scalar(buffer *out, const csv_state *state, const field *stored, const value *cell)
+{
+    char *start = buffer_reserve(out, TEXT_SCALAR_MAX + 2), *end;
+    if (cell->kind == VALUE_INTEGER)
+        end = number_write_integer(start, cell->integer);
+    else if (cell->kind == VALUE_BOOLEAN)
+        end = stpcpy(start, cell->integer ? "true" : "false");
+    else if (cell->kind == VALUE_FLOAT)
+        end = write_real(start, stored, cell->real);
+    else
+        end = start + text_of(cell, start).size;
+    size_t size = (size_t)(end - start);
+    if (spells_null(state, value_of_bytes(VALUE_TEXT, start, size))) {
+        memmove(start + 1, start, size);
+        *start = end[1] = '"';
+        end += 2;
+    }
+    buffer_commit(out, end);
 }
 
 static void add_csv_value(buffer *out, const csv_state *state, const field *stored, const value *cell)
 {
-    char scratch[TEXT_SCALAR_MAX];
-    value text;
     if (cell->kind == VALUE_NULL) {
         buffer_add(out, state->null, state->null_size);
-        return;
-    }
-    if (cell->kind == VALUE_BINARY) {
+    } else if (cell->kind == VALUE_BINARY) {
         char *at = mempcpy(buffer_reserve(out, (size_t)cell->size * 2 + 2), "\\x", 2);
         buffer_commit(out, text_write_hex(at, cell->bytes, cell->size));
-        return;
+    } else if (cell->kind != VALUE_TEXT && cell->kind != VALUE_DECIMAL) {
+        add_csv_scalar(out, state, stored, cell);
+    } else if (spells_null(state, *cell) ||
+               (cell->kind == VALUE_TEXT && (stored->type == FIELD_ANY || needs_quotes(state, *cell)))) {
+        add_quoted(out, *cell);
+    } else {
+        buffer_add(out, cell->bytes, cell->size);
     }
-    if (cell->kind == VALUE_BOOLEAN)
-        text = value_of_bytes(VALUE_TEXT, cell->integer ? "true" : "false", cell->integer ? 4 : 5);
-    else
-        text = cell->kind == VALUE_FLOAT ? real_text(stored, cell, scratch) : text_of(cell, scratch);
-    if ((cell->kind == VALUE_TEXT && (stored->type == FIELD_ANY || needs_quotes(state, text))) ||
-        (text.size == state->null_size && memcmp(text.bytes, state->null, text.size) == 0))
-        add_quoted(out, text);
-    else
-        buffer_add(out, text.bytes, text.size);
 }
 
 static status add_csv(writer *self, const value *cells, error *err)
@@ -191,15 +228,13 @@ static void add_json_value(buffer *out, const field *stored, const value *cell)
         buffer_add_text(out, stored->type == FIELD_ANY ? "{\"base64\":\"" : "\"");
         base64_write(out, cell->bytes, cell->size);
         buffer_add_text(out, stored->type == FIELD_ANY ? "\"}" : "\"");
-    } else if (cell->kind == VALUE_FLOAT && (isfinite(cell->real) || stored->type == FIELD_ANY)) {
-        char scratch[TEXT_SCALAR_MAX];
-        value text = real_text(stored, cell, scratch);
-        if (isinf(cell->real)) /* as a string it would come back as text; this is SQLite's own spelling */
-            buffer_add_text(out, cell->real < 0 ? "-9e999" : "9e999");
-        else if (isnan(cell->real))
-            json_write_value(out, cell);
-        else
-            buffer_add(out, text.bytes, text.size);
+    } else if (cell->kind == VALUE_INTEGER) {
+        buffer_commit(out, number_write_integer(buffer_reserve(out, NUMBER_TEXT_MAX), cell->integer));
+    } else if (cell->kind == VALUE_FLOAT && isfinite(cell->real)) {
+        buffer_commit(out, write_real(buffer_reserve(out, TEXT_SCALAR_MAX), stored, cell->real));
+    } else if (cell->kind == VALUE_FLOAT && isinf(cell->real) && stored->type == FIELD_ANY) {
+        /* As a string it would come back as text; this is SQLite's own spelling. */
+        buffer_add_text(out, cell->real < 0 ? "-9e999" : "9e999");
     } else if (cell->kind == VALUE_DATETIME || cell->kind == VALUE_INSTANT) {
         add_timestamp(out, cell);
     } else {

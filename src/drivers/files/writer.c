@@ -103,22 +103,6 @@ void writer_free(writer *self)
     *self = (writer){0};
 }
 
-int64_t field_number(const field *stored, const value *cell)
-{
-    switch (stored->type) {
-    case FIELD_FLOAT:
-        return float_bits(cell->real);
-    case FIELD_DATE:
-        return cell->integer - UNIX_EPOCH_DAYS;
-    case FIELD_MILLIS:
-        return (cell->integer - UNIX_EPOCH_MICROS) / 1000;
-    case FIELD_MICROS:
-        return cell->integer - UNIX_EPOCH_MICROS;
-    default:
-        return cell->integer;
-    }
-}
-
 value field_text(const field *stored, const value *cell, char *scratch)
 {
     if (stored->type == FIELD_CLOCK)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "drivers/files/binary.h"
 #include "drivers/files/codec.h"
 #include "drivers/files/members.h"
 #include "model/value.h"
@@ -93,7 +94,21 @@ static inline uint64_t writer_size(const writer *self)
 MUST_CHECK status writer_emit(writer *self, const void *bytes, size_t size, error *err);
 
 /* The number that Avro and Parquet store for a boolean, an integer, a float, a date or a time. */
-int64_t field_number(const field *stored, const value *cell);
+static inline int64_t field_number(const field *stored, const value *cell)
+{
+    switch (stored->type) {
+    case FIELD_FLOAT:
+        return float_bits(cell->real);
+    case FIELD_DATE:
+        return cell->integer - UNIX_EPOCH_DAYS;
+    case FIELD_MILLIS:
+        return (cell->integer - UNIX_EPOCH_MICROS) / 1000;
+    case FIELD_MICROS:
+        return cell->integer - UNIX_EPOCH_MICROS;
+    default:
+        return cell->integer;
+    }
+}
 
 /* The text that they store for a value of any kind, in `scratch` or in the value's own bytes. */
 value field_text(const field *stored, const value *cell, char *scratch);
