@@ -1,7 +1,9 @@
 -- Where Babelfish for PostgreSQL differs from SQL Server. What its sys views lack is read from PostgreSQL's
 -- catalog.
 local core = require "migrate.core"
+local failure = require "migrate.failure"
 local list = require "migrate.list"
+local reading = require "dialects.mssql.reading"
 
 local queries = {}
 
@@ -85,9 +87,16 @@ UNION SELECT CAST(r.ev_class AS int), CAST(d.refobjid AS int) FROM pg_catalog.pg
 JOIN pg_catalog.pg_rewrite AS r ON r.oid = d.objid
 WHERE r.ev_class <> d.refobjid AND r.ev_class IN (SELECT object_id FROM sys.views)]]
 
+-- GETDATE() is the time of the statement there too, so a transaction that has only read does not count.
+queries.open_work = [[
+SELECT DISTINCT CAST(virtualtransaction AS varchar(40)) AS id, pid AS session_id FROM pg_catalog.pg_locks
+WHERE mode = 'RowExclusiveLock' AND (pid IS NULL OR pid <> pg_catalog.pg_backend_pid())
+  AND CAST(relation AS int) IN (SELECT object_id FROM sys.tables)]]
+
 ---@class Mssql
 local Babelfish = {
   holds_nul = false,
+  filling = false, -- a new column's default goes into the rows that are there unasked
   geometry_type = "varbinary(max)",
   most_fraction = 6,
   collations = { exact = "Latin1_General_100_BIN2", caseless = "Latin1_General_CI_AS" },
@@ -143,6 +152,15 @@ function Babelfish:ask(connection, name, ids)
   return rows
 end
 
+function Babelfish:describe(connection, query)
+  local columns = reading.describe(self, connection, query)
+  if columns[1] then return columns end
+  failure.refuse(
+    "Babelfish describes only a query that starts with SELECT",
+    "make it a view, and name that with --table"
+  )
+end
+
 local BEGIN = { "SET TRANSACTION ISOLATION LEVEL SNAPSHOT", "BEGIN TRANSACTION" }
 local SNAPSHOT = "SELECT CAST(pg_catalog.pg_current_snapshot() AS text)"
 
@@ -152,12 +170,9 @@ function Babelfish:start_readers(connection, _, count)
     return reader:execute(list.extend({}, BEGIN, { SNAPSHOT }))[1][1]
   end
   local others, first = self:connect_more("read", count - 1), begin(connection)
-  return list.extend(
-    { connection },
-    list.filter(others, function(reader)
-      return begin(reader) == first or reader:close()
-    end)
-  )
+  return self:keep_readers(connection, others, function(reader)
+    return begin(reader) == first
+  end)
 end
 
 function Babelfish:change_token(connection)

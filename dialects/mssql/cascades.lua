@@ -13,40 +13,35 @@ local function node(graph, relation)
   return graph[relation]
 end
 
+local function refers_to_any(key, columns)
+  return list.find(key.parent.columns, function(name)
+    return columns[name]
+  end)
+end
+
 ---@param changed? table<string, true> the columns that an update sets; any if nil
 local function reaches_twice(graph, relation, event, changed, reached)
   if reached[relation] then return true end
   reached[relation] = true
   return list.find(node(graph, relation).to, function(edge)
     local action = edge.key[event]
-    if
-      not action
-      or changed and not list.find(edge.key.parent.columns, function(name)
-        return changed[name]
-      end)
-    then
-      return false
+    if not action or changed and not refers_to_any(edge.key, changed) then return false end
+    if event == "on_delete" and action == "CASCADE" then
+      return reaches_twice(graph, edge.child, event, nil, reached)
     end
-    local deletes = event == "on_delete" and action == "CASCADE"
-    return reaches_twice(
-      graph,
-      edge.child,
-      deletes and "on_delete" or "on_update",
-      not deletes and list.set(edge.key.columns) or nil,
-      reached
-    )
-  end) ~= nil
+    return reaches_twice(graph, edge.child, "on_update", list.set(edge.key.columns), reached)
+  end)
 end
 
 local function conflicts_above(graph, relation, seen)
   if seen[relation] then return false end
   seen[relation] = true
-  return reaches_twice(graph, relation, "on_delete", nil, {})
-    or reaches_twice(graph, relation, "on_update", nil, {})
-    or list.find(node(graph, relation).from, function(parent)
-        return conflicts_above(graph, parent, seen)
-      end)
-      ~= nil
+  for event in pairs(EVENTS) do
+    if reaches_twice(graph, relation, event, nil, {}) then return true end
+  end
+  return list.find(node(graph, relation).from, function(parent)
+    return conflicts_above(graph, parent, seen)
+  end)
 end
 
 local function fit_actions(graph, key, relation, omit)
@@ -57,12 +52,8 @@ local function fit_actions(graph, key, relation, omit)
     key[event] = wanted[event] ~= "RESTRICT" and wanted[event] or nil
     if key[event] and conflicts_above(graph, parent, {}) then
       key[event] = nil
-      omit(
-        ("SQL Server allows no cycles or multiple cascade paths, so the key lacks %s %s"):format(
-          EVENTS[event],
-          wanted[event]
-        )
-      )
+      local action = EVENTS[event] .. " " .. wanted[event]
+      omit("SQL Server allows no cycles or multiple cascade paths, so the key lacks " .. action)
     end
   end
   if key.on_delete or key.on_update then table.insert(node(graph, relation).from, parent) end

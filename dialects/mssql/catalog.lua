@@ -253,14 +253,10 @@ local function mark_needed(self, schema)
       note_names(check.expression)
     end
   end
-  for _, object in
-    ipairs(list.extend(
-      list.filter(schema.objects, function(o)
-        return o.early
-      end),
-      schema.sequences
-    ))
-  do
+  local early = list.filter(schema.objects, function(object)
+    return object.early
+  end)
+  for _, object in ipairs(list.extend(early, schema.sequences)) do
     object.needed = used[object.name:lower()]
   end
 end

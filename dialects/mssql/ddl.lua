@@ -100,13 +100,13 @@ BEGIN
 END]]
 
 function Mssql:drop_tables(relations)
-  local statements = #relations > 1
-    and list.map(list.chunks(relations, 200), function(chunk)
-      return DROP_FOREIGN_KEYS:format(list.join(chunk, ", ", function(relation)
-        return self:object_id(relation)
-      end))
-    end)
-  return list.extend(statements or {}, Dialect.drop_tables(self, relations))
+  local function id_of(relation)
+    return self:object_id(relation)
+  end
+  local statements = list.map(#relations > 1 and list.chunks(relations, 200) or {}, function(chunk)
+    return DROP_FOREIGN_KEYS:format(list.join(chunk, ", ", id_of))
+  end)
+  return list.extend(statements, Dialect.drop_tables(self, relations))
 end
 
 ---@param object {schema?: string, name: string}
@@ -139,7 +139,8 @@ function Mssql:create_index(index, relation)
       "ADD " .. self:constraint(index.name, list.words("UNIQUE", clustered, self:index_parts(index)))
     )
   end
-  local where = index.where and index.present and ("(%s) AND %s"):format(index.where, index.present)
+  -- A filter is nothing but comparisons joined by AND.
+  local where = index.where and index.present and index.where .. " AND " .. index.present
     or index.where
     or index.present
   return list.words(
@@ -162,11 +163,9 @@ end
 ---@param definition string
 ---@return string ...
 function Mssql:add_constraint(relation, part, definition)
-  return self:alter(relation, (part.unvalidated and "WITH NOCHECK ADD " or "ADD ") .. definition),
-    part.native and part.native.disabled and self:alter(
-      relation,
-      "NOCHECK CONSTRAINT " .. self:quote_name(part.name)
-    ) or nil
+  local adding = self:alter(relation, (part.unvalidated and "WITH NOCHECK ADD " or "ADD ") .. definition)
+  if not (part.native or {}).disabled then return adding end
+  return adding, self:alter(relation, "NOCHECK CONSTRAINT " .. self:quote_name(part.name))
 end
 
 -- No foreign key can refer to a filtered index, so one that is referred to is filtered only if its rows need
@@ -174,30 +173,22 @@ end
 local function index_step(self, index, relation)
   local step = self:part_step("index", relation, index, self:create_index(index, relation))
   if not (index.present and index.referenced) then return step end
-  return list.merge(
-    step,
-    { sql = { self:create_index(list.merge(index, { present = false }), relation) }, parts = { step } }
-  )
+  local unfiltered = self:create_index(list.merge(index, { present = false }), relation)
+  return list.merge(step, { sql = { unfiltered }, parts = { step } })
 end
 
-local function check_steps(self, relation)
-  return list.map(relation.checks, function(check)
-    return self:part_step(
-      "check",
-      relation,
-      check,
-      self:add_constraint(relation, check, self:check_definition(check))
-    )
-  end)
+local function constraint_step(self, kind, relation, part, definition)
+  return self:part_step(kind, relation, part, self:add_constraint(relation, part, definition))
 end
 
 local function part_steps(self, relation, wanted)
-  return list.extend(
-    list.map(wanted.indexes and relation.indexes or {}, function(index)
-      return index_step(self, index, relation)
-    end),
-    wanted.checks and check_steps(self, relation) or nil
-  )
+  local indexes = list.map(wanted.indexes and relation.indexes or {}, function(index)
+    return index_step(self, index, relation)
+  end)
+  local checks = list.map(wanted.checks and relation.checks or {}, function(check)
+    return constraint_step(self, "check", relation, check, self:check_definition(check))
+  end)
+  return list.extend(indexes, checks)
 end
 
 -- The parts of a replacing table that must wait until the old one has given up their names.
@@ -210,67 +201,54 @@ end
 
 function Mssql:foreign_key_steps(relation)
   local steps = list.map(relation.foreign_keys, function(key)
-    local step = self:part_step(
-      "foreign key",
-      relation,
-      key,
-      self:add_constraint(relation, key, self:foreign_key_definition(key))
-    )
+    local step = constraint_step(self, "foreign key", relation, key, self:foreign_key_definition(key))
     return list.merge(step, { orphans = self:orphans(key, relation) })
   end)
   return list.extend(part_steps(self, relation, relation.final_name and self.after_swap or {}), steps), {}
 end
 
 -- After RESEED, a table that has never had a row gives that very number, and any other gives the one after
--- it.
-local RESEED = [[
-DECLARE @last decimal(38, 0) = (SELECT CAST(last_value AS decimal(38, 0)) FROM sys.identity_columns
-  WHERE object_id = $id);
+-- it. Babelfish takes no variable there.
+Mssql.reseed = [[
 DECLARE @held decimal(38, 0) = (SELECT $furthest($column) FROM $table);
+DECLARE @last decimal(38, 0) = $last;
 DECLARE @seed decimal(38, 0) = (SELECT $furthest(n) - CASE WHEN @last IS NULL THEN 0 ELSE $step END
   FROM (VALUES ($next), (@last + $step), (@held + $step)) AS candidates (n));
-IF @seed IS NOT NULL DBCC CHECKIDENT ($text, RESEED, @seed) WITH NO_INFOMSGS]]
+DECLARE @sql nvarchar(max) = $command + CAST(@seed AS nvarchar(40)) + N') WITH NO_INFOMSGS';
+IF @seed IS NOT NULL EXEC (@sql)]]
 
-Mssql.reseed = RESEED
+local LAST_IDENTITY = "(SELECT CAST(last_value AS decimal(38, 0)) FROM sys.identity_columns WHERE object_id = %s)"
 
 function Mssql:set_counter(column, relation)
   local step = column.identity.step or 1
-  return {
-    (self.reseed:gsub("%$(%a+)", {
-      id = self:object_id(relation),
-      step = ("(%d)"):format(step),
-      next = ("CAST(%s AS decimal(38, 0))"):format(column.identity.next or "NULL"),
-      furthest = step < 0 and "MIN" or "MAX",
-      column = self:quote_name(column.name),
-      table = self:qualify(relation),
-      text = self:quote_text(self:qualify(relation)),
-    })),
+  local name = self:quote_text(self:qualify(relation))
+  local fields = {
+    id = self:object_id(relation),
+    step = ("(%d)"):format(step),
+    next = ("CAST(%s AS decimal(38, 0))"):format(column.identity.next or "NULL"),
+    furthest = step < 0 and "MIN" or "MAX",
+    column = self:quote_name(column.name),
+    table = self:qualify(relation),
+    text = name,
+    -- A script for no server in particular has only new tables, and may meet Babelfish, whose sys view is
+    -- wrong and whose DBCC takes no N before a name.
+    last = self.database and LAST_IDENTITY:format(self:object_id(relation)) or "@held",
+    command = self:quote_text(("DBCC CHECKIDENT (%s, RESEED, "):format(name:match "^N([ -~]*)$" or name)),
   }
+  return { (self.reseed:gsub("%$(%a+)", fields)) }
 end
 
-local function describe(self, relation, column)
-  local comment = (column or relation).comment
-  return comment
-    and ("DECLARE @text nvarchar(4000) = %s;\nEXEC sp_addextendedproperty N'MS_Description', @text, %s"):format(
-      self:quote_text(comment),
-      self:quote_texts {
-        "SCHEMA",
-        relation.schema,
-        relation.kind == "view" and "VIEW" or "TABLE",
-        relation.name,
-        column and "COLUMN",
-        column and column.name,
-      }
-    )
-end
+local DESCRIBE = "DECLARE @text nvarchar(4000) = %s;\nEXEC sp_addextendedproperty N'MS_Description', @text, %s"
 
 local function descriptions(self, relation)
-  return list.extend(
-    { describe(self, relation) },
-    list.map(relation.columns, function(column)
-      return describe(self, relation, column)
-    end)
-  )
+  local path = { "SCHEMA", relation.schema, relation.kind == "view" and "VIEW" or "TABLE", relation.name }
+  local function describe(comment, more)
+    return comment and DESCRIBE:format(self:quote_text(comment), self:quote_texts(list.extend({}, path, more)))
+  end
+  local of_columns = list.map(relation.columns, function(column)
+    return describe(column.comment, { "COLUMN", column.name })
+  end)
+  return list.extend({ describe(relation.comment) }, of_columns)
 end
 
 -- As MySQL's ON UPDATE: it stamps the rows that changed, unless the statement set the column itself.
@@ -289,16 +267,9 @@ local function stamping_trigger(self, relation)
   end)
   local function each(separator, pattern)
     return list.join(stamped, separator, function(column, i)
-      return (
-        pattern:gsub("%$(%a+)", {
-          n = i,
-          column = self:quote_name(column.name),
-          now = ("CAST(%s AS %s)"):format(
-            column.type.kind == "instant" and "SYSDATETIMEOFFSET()" or "SYSDATETIME()",
-            column.native_type
-          ),
-        })
-      )
+      local clock = column.type.kind == "instant" and "SYSDATETIMEOFFSET()" or "SYSDATETIME()"
+      local now = ("CAST(%s AS %s)"):format(clock, column.native_type)
+      return (pattern:gsub("%$(%a+)", { n = i, column = self:quote_name(column.name), now = now }))
     end)
   end
   local name = self:qualify(relation)

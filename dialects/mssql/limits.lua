@@ -45,12 +45,9 @@ local function fit_length(self, column, planner)
   if not length or source.type.kind ~= "text" or WITHIN_U_FFFF[source.charset or ""] then return end
   if not planner.thorough then
     column.assumed = true
-  elseif
-    planner.resumed
-    and not planner.options.schema_only
-    and 2 * (planner:measure(column).length or 0) > length
-  then
-    retype(self, column, { kind = "text", length = 2 * length }, planner)
+  elseif planner.resumed and not planner.options.schema_only then
+    local crowded = 2 * (planner:measure(column).length or 0) > length
+    if crowded then retype(self, column, { kind = "text", length = 2 * length }, planner) end
   end
 end
 
@@ -109,9 +106,7 @@ local function fit_keys(self, relation, planner)
   if not key then return end
   local columns = columns_named(relation, key.columns)
   fit_key(self, columns, planner)
-  if list.find(columns, function(column)
-    return is_unlimited(column) or column.nullable
-  end) then
+  if list.find(columns, is_unlimited) or list.pluck(columns, "nullable")[1] then
     relation.primary_key = nil
     planner:omit(
       "primary key",
@@ -123,7 +118,8 @@ local function fit_keys(self, relation, planner)
 end
 
 local function as_decimal(type)
-  return type.kind == "integer" and { kind = "decimal", precision = math.ceil(type.bits * 0.30103), scale = 0 }
+  return type.kind == "integer"
+      and { kind = "decimal", precision = math.ceil(type.bits * math.log(2, 10)), scale = 0 }
     or type
 end
 
@@ -180,13 +176,15 @@ local function link_all(self, tables, planner)
   end
 end
 
+local function in_any_order(names)
+  return table.concat(list.keys(list.set(names)), "\0")
+end
+
 local function mark_referenced_indexes(relation)
   for _, key in ipairs(relation.foreign_keys) do
-    local wanted = table.concat(list.keys(list.set(key.parent.columns)), "\0")
+    local wanted = in_any_order(key.parent.columns)
     for _, index in ipairs(key.parent.table.indexes or {}) do
-      if table.concat(list.keys(list.set(list.pluck(index.parts, "column"))), "\0") == wanted then
-        index.referenced = true
-      end
+      if in_any_order(list.pluck(index.parts, "column")) == wanted then index.referenced = true end
     end
   end
 end
@@ -262,11 +260,7 @@ function Mssql:adapt_index(index, relation)
   end
   local columns = columns_named(relation, list.pluck(index.parts, "column"))
   if #columns < #index.parts then return "SQL Server has no indexes on expressions" end
-  if index.unique and list.find(index.parts, function(part)
-    return part.prefix
-  end) then
-    return "SQL Server cannot make a prefix unique"
-  end
+  if index.unique and list.pluck(index.parts, "prefix")[1] then return "SQL Server cannot make a prefix unique" end
   local unlimited = not index.method and list.find(columns, is_unlimited)
   if unlimited then
     return ("SQL Server cannot index %s, which is %s"):format(unlimited.name, unlimited.native_type)

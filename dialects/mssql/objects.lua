@@ -88,9 +88,8 @@ local function recreate_module(self, object, row)
     row.is_disabled == "1" and self:alter(object.table, "DISABLE TRIGGER " .. self:quote_name(object.name)) or nil,
   }
   -- A scalar function may be part of a table, and needs no table itself unless it is bound to one.
-  object.early = row.type == "FN"
-      and (row.is_schema_bound ~= "1" or not row.definition:upper():find "%f[%w]FROM%f[%W]")
-    or nil
+  local needs_table = row.is_schema_bound == "1" and row.definition:upper():find "%f[%w]FROM%f[%W]"
+  object.early = row.type == "FN" and not needs_table or nil
 end
 
 local function other_object(self, row, listed)
@@ -153,19 +152,12 @@ function Mssql:objects(connection, listed, views)
 end
 
 function Mssql:names(connection)
-  local names, listed = self:list(connection)
-  return list.extend(
-    names,
-    list.map(self:ask(connection, "names"), function(row)
-      local owner = listed[row.parent_object_id]
-      return {
-        schema = row.schema_name,
-        name = row.name,
-        kind = KINDS[row.type] or row.type,
-        table = owner and owner.name,
-      }
-    end)
-  )
+  local relations, listed = self:list(connection)
+  local others = list.map(self:ask(connection, "names"), function(row)
+    local owner = listed[row.parent_object_id] or {}
+    return { schema = row.schema_name, name = row.name, kind = KINDS[row.type] or row.type, table = owner.name }
+  end)
+  return list.extend(relations, others)
 end
 
 function Mssql:dependents(connection)

@@ -145,4 +145,13 @@ IF HAS_PERMS_BY_NAME('sys.sql_expression_dependencies', 'OBJECT', 'SELECT') = 1
   SELECT DISTINCT referencing_id AS object_id, referenced_id AS referenced_object_id
   FROM sys.sql_expression_dependencies WHERE is_schema_bound_reference = 1 AND referencing_id <> referenced_id]]
 
+-- Running statements come first, since one that ends may leave its transaction open.
+queries.open_work = {
+  [[SELECT transaction_id AS id, session_id FROM sys.dm_exec_requests WHERE database_id = DB_ID()
+    AND session_id <> @@SPID AND command IN ('INSERT', 'UPDATE', 'MERGE', 'BULK INSERT')]],
+  [[SELECT d.transaction_id AS id, s.session_id FROM sys.dm_tran_database_transactions AS d
+    LEFT JOIN sys.dm_tran_session_transactions AS s ON s.transaction_id = d.transaction_id
+    WHERE d.database_id = DB_ID() AND d.database_transaction_begin_time IS NOT NULL]],
+}
+
 return queries

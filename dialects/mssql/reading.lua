@@ -10,14 +10,7 @@ local Mssql = {}
 local MOMENTS = list.set "date time datetime instant"
 
 function Mssql:describe(connection, query)
-  local rows = connection:describe(query)
-  if not rows[1] and self.flavor == "babelfish" then
-    failure.refuse(
-      "Babelfish describes only a query that starts with SELECT",
-      "make it a view, and name that with --table"
-    )
-  end
-  return list.map(rows, function(row)
+  return list.map(connection:describe(query), function(row)
     if not row.name then
       failure.refuse(("column %s of the query has no name"):format(row.column_ordinal), "give it one with AS")
     end

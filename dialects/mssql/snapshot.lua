@@ -50,12 +50,27 @@ local function touch(self, item)
 end
 
 local function locking(self, tables)
-  return list.extend(
-    self:begin(),
-    list.map(tables, function(item)
-      return touch(self, item) .. " WITH (TABLOCK, HOLDLOCK)"
-    end)
-  )
+  local locks = list.map(tables, function(item)
+    return touch(self, item) .. " WITH (TABLOCK, HOLDLOCK)"
+  end)
+  return list.extend(self:begin(), locks)
+end
+
+---The first reader, and those of the others that see what it sees. The rest are closed.
+---@param first Connection
+---@param others Connection[]
+---@param agrees fun(reader: Connection): any
+---@return Connection[]
+function Mssql:keep_readers(first, others, agrees)
+  local readers = { first }
+  for _, reader in ipairs(others) do
+    if agrees(reader) then
+      table.insert(readers, reader)
+    else
+      reader:close()
+    end
+  end
+  return readers
 end
 
 ---Whether the shared locks of all the tables came without a long wait. If not, none is kept.
@@ -69,12 +84,9 @@ end
 local function under_snapshots(self, connection, tables, others)
   local guard <close> = others[1] and self:connect_more("read", 1)[1] or nil
   local locked = guard and try_locks(self, guard, tables)
-  local readers = list.extend(
-    { connection },
-    list.filter(others, function(reader)
-      return locked or reader:close()
-    end)
-  )
+  local readers = self:keep_readers(connection, others, function()
+    return locked
+  end)
   for _, reader in ipairs(readers) do
     -- A snapshot dates from its transaction's first read.
     reader:execute {
@@ -89,12 +101,9 @@ end
 
 local function under_locks(self, connection, tables, others)
   connection:execute(list.extend({ "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE" }, locking(self, tables)))
-  return list.extend(
-    { connection },
-    list.filter(others, function(reader)
-      return try_locks(self, reader, tables) or reader:close()
-    end)
-  )
+  return self:keep_readers(connection, others, function(reader)
+    return try_locks(self, reader, tables)
+  end)
 end
 
 ---@param connection Connection

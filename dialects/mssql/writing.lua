@@ -20,8 +20,8 @@ end
 
 local function app_lock(self, connection, procedure, name, arguments)
   local call = "DECLARE @result int; EXEC @result = %s @Resource = %s, @LockOwner = 'Session'%s; SELECT @result"
-  return tonumber(connection:execute(call:format(procedure, self:quote_text("migrate:" .. name), arguments))[1][1])
-    >= 0
+  local result = connection:execute(call:format(procedure, self:quote_text("migrate:" .. name), arguments))[1][1]
+  return tonumber(result) >= 0
 end
 
 function Mssql:lock(connection, name)
@@ -32,14 +32,16 @@ function Mssql:unlock(connection, name)
   app_lock(self, connection, "sp_releaseapplock", name, "")
 end
 
+local LEDGER = "CREATE TABLE %s (run nvarchar(64) %s, item nvarchar(128) %s, value nvarchar(max) NOT NULL, "
+  .. "PRIMARY KEY (run, item))"
+
 function Mssql:ledger_create()
   local exact = "COLLATE " .. self.collations.exact .. " NOT NULL"
-  return {
-    (
-      "CREATE TABLE %s (run nvarchar(64) %s, item nvarchar(128) %s, value nvarchar(max) NOT NULL, "
-      .. "PRIMARY KEY (run, item))"
-    ):format(self:ledger_table(), exact, exact),
-  }
+  return { LEDGER:format(self:ledger_table(), exact, exact) }
+end
+
+local function is_identity(column)
+  return column.identity
 end
 
 local function create_temporary(self, name, columns, more)
@@ -65,9 +67,7 @@ end
 ---@param relation Relation
 ---@param columns Column[] that it gives values
 local function with_identities(self, statement, relation, columns)
-  if not list.find(columns, function(column)
-    return column.identity
-  end) then return statement end
+  if not list.find(columns, is_identity) then return statement end
   local allow = "SET IDENTITY_INSERT " .. self:qualify(relation)
   return self:scoped(("%s ON; %s; %s OFF"):format(allow, statement, allow))
 end
@@ -133,9 +133,7 @@ function Mssql:update_from(relation, stage, columns, match)
   local sets = list.join(columns, ", ", function(column)
     return not column.identity and pair(column, "=")
   end)
-  local identity = list.find(columns, function(column)
-    return column.identity
-  end)
+  local identity = list.find(columns, is_identity)
   return list.words(
     identity
       and ("IF EXISTS (SELECT 1 %s WHERE t.%s) RAISERROR ('%s', 16, 1);"):format(

@@ -101,12 +101,10 @@ end
 -- The columns are those of a SELECT, which all drivers describe well. It also names those that `*` leaves
 -- out.
 local function read_columns(self, connection, relation, objects)
-  local rows = list.filter(
-    call(self, connection, "columns", pattern(relation.schema), pattern(relation.name)),
-    function(row)
-      return row[3] == relation.name and present(row[2]) == relation.schema
-    end
-  )
+  local matching = call(self, connection, "columns", pattern(relation.schema), pattern(relation.name))
+  local rows = list.filter(matching, function(row)
+    return row[3] == relation.name and present(row[2]) == relation.schema
+  end)
   local typed = self.types_query and connection:execute(self:types_query(relation)) or {}
   local names = typed[1] and list.pluck(typed, 1) or list.pluck(rows, 4)
   local listed, declared = by_name(rows, 4), by_name(typed, 1)
@@ -141,7 +139,11 @@ local function grouped(rows, name_at, sequence_at)
   for _, row in ipairs(rows) do
     local name = present(row[name_at])
     local group = name and list.named(groups, name) or not name and row[sequence_at] ~= "1" and groups[#groups]
-    table.insert(group or list.extend(groups, { { name = name } })[#groups], row)
+    if not group then
+      group = { name = name }
+      table.insert(groups, group)
+    end
+    table.insert(group, row)
   end
   return list.map(groups, function(group)
     return in_order(group, sequence_at)

@@ -72,17 +72,16 @@ function Odbc:find_bounds(connection, relation, columns, page_rows)
   local key = list.map(columns, function(column)
     return self:value_of(column)
   end)
-  local numbering = list.join(key, "", function(value, i)
-    return ("%s AS k%d, "):format(value, i)
-  end) .. ("ROW_NUMBER() OVER (ORDER BY %s) - 1 AS n"):format(table.concat(key, ", "))
-  local failed, rows = failure.catch(
-    connection.execute,
-    connection,
-    ("SELECT * FROM (%s) numbered WHERE n > 0 AND %s = 0 ORDER BY n"):format(
-      self:query(relation, numbering, self:key_present(key)),
-      self:remainder("n", page_rows)
-    )
+  local outputs = list.map(key, function(value, i)
+    return ("%s AS k%d"):format(value, i)
+  end)
+  table.insert(outputs, ("ROW_NUMBER() OVER (ORDER BY %s) - 1 AS n"):format(table.concat(key, ", ")))
+  local numbered = self:query(relation, table.concat(outputs, ", "), self:key_present(key))
+  local sql = ("SELECT * FROM (%s) numbered WHERE n > 0 AND %s = 0 ORDER BY n"):format(
+    numbered,
+    self:remainder("n", page_rows)
   )
+  local failed, rows = failure.catch(connection.execute, connection, sql)
   if failed and failure.is_passing(failed) then error(failed, 0) end
   return list.map(rows or {}, function(row)
     local bound = list.map(columns, function(column, i)

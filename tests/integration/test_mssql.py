@@ -281,15 +281,28 @@ def test_a_plan_and_then_the_data_leave_triggers_unfired(migrate, source, target
 
 @pytest.mark.routes(source="mssql", target="postgresql")
 def test_a_resumed_copy_sees_rows_that_the_clock_alone_has_changed(migrate, source, target):
-    """Nothing is written to the source, so Babelfish's snapshot is the same; yet the condition gives other rows."""
-    source.execute("CREATE TABLE t (id int PRIMARY KEY)", f"INSERT t SELECT n FROM {series(600)}")
-    due = source.value("SELECT DATEADD(second, 5, SYSUTCDATETIME())").isoformat()
-    options = ("--where", f"id % 2 = 0 OR SYSUTCDATETIME() < '{due}'")
+    """Nothing is written to the source, so Babelfish's snapshot is the same; yet the view gives other rows."""
+    due = source.value("SELECT DATEADD(second, 6, GETUTCDATE())").isoformat(timespec="seconds")
+    source.execute("CREATE TABLE t (id int PRIMARY KEY)", f"INSERT t SELECT n FROM {series(600)}",
+                   f"CREATE VIEW v AS SELECT id FROM t WHERE id % 2 = 0 OR GETUTCDATE() < '{due}'")
+    options = ("--table", "v", "--key", "id")
     interrupting.interrupt_copy(migrate, source, target, *options)
-    assert target.value("SELECT count(*) FROM t WHERE id % 2 = 1") > 0
-    wait_until(lambda: source.values(f"SELECT 1 WHERE SYSUTCDATETIME() > '{due}'"), "the condition to change")
+    assert target.value("SELECT count(*) FROM v WHERE id % 2 = 1") > 0
+    wait_until(lambda: source.count("v") == 300, "the view to change")
     migrate("copy", source, target, *interrupting.PAGES, *options)
-    assert target.rows("SELECT count(*), sum(id % 2) FROM t") == [(300, 0)]
+    assert_same_rows(source.rows("SELECT id FROM v"), target.table_rows("v"))
+
+
+@pytest.mark.parametrize("rows", [0, 2])
+@into_mssql
+def test_a_script_made_without_a_server_sets_the_counters(migrate, source, target, rows):
+    source.execute("CREATE TABLE t (id serial PRIMARY KEY, n int)", "SELECT setval('t_id_seq', 40)")
+    before, after = migrate("plan", source, "--dialect", "mssql", "--schema-only").stdout.split("-- Counters")
+    target.run_script(before)
+    target.execute(*["INSERT t (n) VALUES (0)"] * rows)
+    target.run_script(after)
+    target.execute("INSERT t (n) VALUES (1)")
+    assert target.value("SELECT id FROM t WHERE n = 1") == 41
 
 
 @into_mssql

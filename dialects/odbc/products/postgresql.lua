@@ -18,14 +18,14 @@ function PostgreSQL:types_query(relation)
   )
 end
 
+local PARTITIONING = [[SELECT nspname AS schema, relname AS name, relispartition::int AS is_partition
+  FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'p' OR relispartition]]
+
 -- Partitions are read through their parent. The heirs of any other table are read on their own.
 function PostgreSQL:list(connection)
   self.partitioned = {}
   local partitions = {}
-  for _, row in
-    ipairs(connection:execute [[SELECT nspname AS schema, relname AS name, relispartition::int AS is_partition
-      FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'p' OR relispartition]])
-  do
+  for _, row in ipairs(connection:execute(PARTITIONING)) do
     (row.is_partition == "1" and partitions or self.partitioned)[self:qualify(row)] = true
   end
   return list.filter(catalog.list(self, connection), function(listed)

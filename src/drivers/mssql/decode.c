@@ -130,8 +130,8 @@ bool mssql_decode(int type, const BYTE *data, size_t size, value_kind wanted, ch
         *cell = money((int64_t)halves->mnyhigh * (INT64_C(1) << 32) + halves->mnylow, scratch);
         return true;
     }
-    case SYBDATETIME: { /* in three-hundredths of a second, which the server shows as the nearest millisecond
-                         */
+    case SYBDATETIME: {
+        /* In three-hundredths of a second, which the server shows as the nearest millisecond. */
         const DBDATETIME *ticks = stored;
         *cell = datetime(ticks->dtdays, ((int64_t)ticks->dttime * 10 + 1) / 3 * 1000);
         return true;

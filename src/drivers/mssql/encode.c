@@ -132,8 +132,7 @@ static bool is_unassigned_1252(const mssql_encoder *self, const char *text, size
            strcmp(self->charset, "CP1252") == 0;
 }
 
-/* Bulk copy converts no character set and cuts what is too long; an INSERT puts `?` for a missing character.
- */
+/* Bulk copy converts no character set and cuts what is too long; an INSERT turns what it lacks into `?`. */
 static const char *encode_text(mssql_encoder *self, const value *cell)
 {
     size_t left = cell->size, room = 2 * left, unit = self->field->wire[0] == 'n' ? 2 : 1;

@@ -73,12 +73,12 @@ ALTER TABLE [sales].[account] ADD CONSTRAINT [account_boss_fkey] FOREIGN KEY ([b
 GO
 
 -- Counters
-DECLARE @last decimal(38, 0) = (SELECT CAST(last_value AS decimal(38, 0)) FROM sys.identity_columns
-  WHERE object_id = OBJECT_ID(N'[dbo].[transfer]'));
 DECLARE @held decimal(38, 0) = (SELECT MAX([id]) FROM [dbo].[transfer]);
+DECLARE @last decimal(38, 0) = @held;
 DECLARE @seed decimal(38, 0) = (SELECT MAX(n) - CASE WHEN @last IS NULL THEN 0 ELSE (1) END
   FROM (VALUES (CAST(100 AS decimal(38, 0))), (@last + (1)), (@held + (1))) AS candidates (n));
-IF @seed IS NOT NULL DBCC CHECKIDENT (N'[dbo].[transfer]', RESEED, @seed) WITH NO_INFOMSGS
+DECLARE @sql nvarchar(max) = N'DBCC CHECKIDENT (''[dbo].[transfer]'', RESEED, ' + CAST(@seed AS nvarchar(40)) + N') WITH NO_INFOMSGS';
+IF @seed IS NOT NULL EXEC (@sql)
 GO
 ALTER SEQUENCE [dbo].[transfer_other_seq_2] RESTART WITH 1
 GO
