@@ -203,3 +203,15 @@ def test_an_unfinished_copy_does_not_hinder_one_of_other_tables(migrate, source,
     migrate("copy", source, target, "--table", "tag", *SLOWLY)
     migrate("copy", source, target, *PAGES, "--exclude", "tag")
     shop.assert_copied(source, target)
+
+
+@pytest.mark.routes(source="postgresql sqlite", target="mysql")
+def test_a_table_whose_checks_or_keys_the_plan_restates_can_be_resumed(migrate, source, target):
+    if source.engine == "postgresql":
+        source.execute("CREATE DOMAIN code AS varchar(9) CHECK (VALUE <> '')", "CREATE TABLE t (id int, word code)")
+    else:
+        source.execute("CREATE TABLE t (id int, word text)", "CREATE UNIQUE INDEX one ON t (word COLLATE NOCASE)")
+    source.execute(f"INSERT INTO t SELECT n, 'w' || n FROM {series(600)}")
+    interrupt_copy(migrate, source, target, pages=1)
+    migrate("copy", source, target, *PAGES)
+    assert_same_tables(source, target)

@@ -33,6 +33,12 @@ local function shape_of(relation)
   }
 end
 
+---Planning restates some keys and checks, so a table's shape is taken once, before that.
+local function first_shape(mapping)
+  mapping.shape = mapping.shape or shape_of(mapping.source)
+  return mapping.shape
+end
+
 local function first_lacking(items, others)
   local present = list.set(others)
   return list.find(items, function(item)
@@ -42,7 +48,7 @@ end
 
 local function table_difference(mapping, entry)
   if not entry or entry.name ~= mapping.name then return ("did not include the table %s"):format(mapping.name) end
-  local shape = shape_of(mapping.source)
+  local shape = first_shape(mapping)
   local added, lost = first_lacking(shape.columns, entry.columns), first_lacking(entry.columns, shape.columns)
   local reordered = table.concat(shape.columns) ~= table.concat(entry.columns)
   return added and ("found no column `%s` in %s"):format(added, mapping.name)
@@ -169,6 +175,9 @@ function resume.open(plan)
     return resume.open(plan)
   end
   if record then resume.check(plan, ledger) end
+  for _, mapping in ipairs(plan.mappings) do
+    first_shape(mapping)
+  end
   return ledger
 end
 
@@ -181,7 +190,7 @@ function resume.peek(plan)
 end
 
 local function entry_of(plan, mapping)
-  return list.merge(shape_of(mapping.source), {
+  return list.merge(first_shape(mapping), {
     name = mapping.name,
     action = mapping.action,
     definition = mapping.definition,
