@@ -32,9 +32,10 @@ local function on_conflict(action, statement)
   return (statement:gsub("^%u+", "%0 OR " .. action))
 end
 
+-- ABORT would keep a journal for each statement, though the caller rolls back more than that.
 function SQLite:load(relation, columns)
   local load = Base.load(self, relation, columns)
-  return list.merge(load, { insert_head = on_conflict("ABORT", load.insert_head) })
+  return list.merge(load, { insert_head = on_conflict("FAIL", load.insert_head) })
 end
 
 function SQLite:load_replacing(relation, columns)

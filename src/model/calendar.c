@@ -23,11 +23,11 @@ bool calendar_is_valid(civil_date date)
 
 int64_t calendar_days(civil_date date)
 {
-    int64_t years = date.year - 2000 - (date.month <= 2), cycles = floor_divide(years, 400);
-    unsigned year = (unsigned)(years - cycles * 400);
-    unsigned month = (unsigned)(date.month <= 2 ? date.month + 9 : date.month - 3);
-    return cycles * DAYS_PER_CYCLE + (year * 365 + year / 4 - year / 100 + (153 * month + 2) / 5) + date.day -
-           1 + MARCH_2000;
+    enum { EARLIER_CYCLES = 1 << 23 }; /* so that any year counts from 0 up */
+    unsigned early = date.month <= 2, month = (unsigned)date.month + 12 * early - 3;
+    uint64_t year = (uint64_t)(EARLIER_CYCLES * INT64_C(400) + date.year - 2000 - early);
+    uint64_t days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
+    return (int64_t)days - (int64_t)EARLIER_CYCLES * DAYS_PER_CYCLE + date.day - 1 + MARCH_2000;
 }
 
 civil_date calendar_date(int64_t days)
@@ -101,15 +101,26 @@ static bool take(cursor *in, char expected)
 }
 
 /* The number that `least` to `most` digits spell, or -1. */
-static int take_digits(cursor *in, int least, int most)
+static inline int take_digits(cursor *in, int least, int most)
 {
-    int number = 0, digits = 0;
-    for (; digits < most && in->at < in->end && *in->at >= '0' && *in->at <= '9'; digits++)
-        number = number * 10 + (*in->at++ - '0');
-    return digits < least ? -1 : number;
+    const char *at = in->at;
+    if (in->end - at < least)
+        return -1;
+    unsigned number = 0, digit;
+    bool wrong = false;
+#pragma GCC unroll 4
+    for (int i = 0; i < least; i++, at++) {
+        digit = (unsigned)(*at - '0');
+        wrong |= digit > 9;
+        number = number * 10 + digit;
+    }
+    for (int i = least; i < most && at < in->end && (digit = (unsigned)(*at - '0')) <= 9; i++, at++)
+        number = number * 10 + digit;
+    in->at = at;
+    return wrong ? -1 : (int)number;
 }
 
-static bool read_clock(cursor *in, value *cell)
+static inline bool read_clock(cursor *in, value *cell)
 {
     int hours = take_digits(in, 2, 9), minutes = take(in, ':') ? take_digits(in, 2, 2) : -1;
     int seconds = 0, nanos = 0;

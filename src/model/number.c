@@ -7,6 +7,11 @@
 
 enum { EXPONENT_LIMIT = 200000, REAL_TEXT_LIMIT = 1100 };
 
+/* A double holds these and every integer of as many digits exactly, and rounds their quotient correctly. */
+enum { EXACT_DIGITS = 15 };
+static const double powers_of_ten[EXACT_DIGITS + 1] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                       1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+
 static bool is_digit(char byte)
 {
     return byte >= '0' && byte <= '9';
@@ -49,6 +54,25 @@ char *number_write_integer(char *out, int64_t number)
     return number_write_unsigned(out, number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
 
+bool number_scale_real(double number, int whole_digits, int scale, uint64_t *units)
+{
+    if (whole_digits + scale > EXACT_DIGITS || !(fabs(number) < powers_of_ten[whole_digits]))
+        return false;
+    int64_t nearest = (int64_t)(fabs(number) * powers_of_ten[scale] + 0.5);
+    *units = (uint64_t)nearest;
+    return (double)nearest / powers_of_ten[scale] == fabs(number);
+}
+
+/* Most numbers that people store have a few decimals. */
+static char *write_ten_thousandths(char *out, uint64_t units)
+{
+    uint64_t fraction = units % 10000;
+    out = number_write_unsigned(out, units / 10000);
+    *out = '.';
+    out = number_write_padded(out + 1, fraction, 4);
+    return out - (fraction % 10 == 0) - (fraction % 100 == 0) - (fraction % 1000 == 0) - 2 * (fraction == 0);
+}
+
 #ifdef __SIZEOF_INT128__
 /* Tries ever more decimals until the rounded number lies nearer to `number` than to its neighbours. In 128
  * bits that is exact from 1e-4 to 1e15, where nearly all data lies, and ten times as fast as printf. */
@@ -86,8 +110,9 @@ char *number_write_real(char *out, double number)
     number = fabs(number);
     if (isinf(number))
         return mempcpy(out, "Infinity", 8);
-    if (number == 0)
-        return number_write_unsigned(out, 0);
+    uint64_t units;
+    if (number_scale_real(number, EXACT_DIGITS - 4, 4, &units))
+        return write_ten_thousandths(out, units);
 #ifdef __SIZEOF_INT128__
     if (number >= 1e-4 && number < 1e15)
         return write_ordinary_real(out, number);
@@ -115,8 +140,30 @@ bool number_read_integer(const char *text, size_t size, int64_t *number)
     return true;
 }
 
+/* Takes only -?digits(.digits)? of a few digits, ten times as fast as strtod. */
+static bool read_short_real(const char *text, size_t size, double *number)
+{
+    bool negative = size > 0 && *text == '-';
+    size_t point = 0, at = negative;
+    int64_t units = 0;
+    if (size - negative > EXACT_DIGITS || at == size || !is_digit(text[at]))
+        return false;
+    for (; at < size; at++) {
+        if (is_digit(text[at]))
+            units = units * 10 + (text[at] - '0');
+        else if (text[at] == '.' && !point)
+            point = at;
+        else
+            return false;
+    }
+    *number = copysign((double)units / powers_of_ten[point ? size - point - 1 : 0], negative ? -1 : 1);
+    return true;
+}
+
 bool number_read_real(const char *text, size_t size, double *number)
 {
+    if (read_short_real(text, size, number))
+        return true;
     char copy[REAL_TEXT_LIMIT], *end;
     if (size == 0 || size >= sizeof copy || *text <= ' ' || memchr(text, 'x', size) ||
         memchr(text, 'X', size))

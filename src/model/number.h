@@ -17,6 +17,10 @@ char *number_write_padded(char *out, uint64_t number, int digits);
 /* The fewest digits that read back as the same double; NaN, Infinity or -Infinity otherwise. */
 char *number_write_real(char *out, double number);
 
+/* Whether a double is what a decimal of so few digits reads as. `units` is then that decimal without its sign
+ * and point. Never with more than 15 digits in all. */
+bool number_scale_real(double number, int whole_digits, int scale, uint64_t *units);
+
 /* Each takes the whole text or fails. */
 bool number_read_integer(const char *text, size_t size, int64_t *number);
 bool number_read_real(const char *text, size_t size, double *number);

@@ -47,6 +47,24 @@ static void floats_read_back_bit_for_bit(void **state)
     assert_string_equal(text, "0.1");
 }
 
+static void short_numerals_are_read_as_strtod_does_and_written_back(void **state)
+{
+    (void)state;
+    for (int round = 0; round < ROUNDS * 5; round++) {
+        char text[NUMBER_TEXT_MAX], back[NUMBER_TEXT_MAX] = "";
+        int64_t scale = random_between(1, 7), limit = (int64_t)pow(10, (double)random_between(1, 15 - scale));
+        snprintf(text, sizeof text, "%" PRId64 ".%0*" PRId64 "%" PRId64, random_between(1 - limit, limit - 1),
+                 (int)scale - 1, random_between(0, (int64_t)pow(10, (double)scale - 1) - 1),
+                 random_between(1, 9));
+        double number;
+        assert_true(number_read_real(text, strlen(text), &number));
+        assert_same_value(value_of_real(number), value_of_real(strtod(text, NULL)));
+        number_write_real(back, number);
+        if (fabs(number) >= 1e-4 && strlen(text) <= 16)
+            assert_string_equal(back, text);
+    }
+}
+
 static void dates_agree_with_gmtime(void **state)
 {
     (void)state;
@@ -138,6 +156,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integers_are_written_as_printf_does),
         cmocka_unit_test(floats_read_back_bit_for_bit),
+        cmocka_unit_test(short_numerals_are_read_as_strtod_does_and_written_back),
         cmocka_unit_test(dates_agree_with_gmtime),
         cmocka_unit_test(moments_read_back_from_their_text),
         cmocka_unit_test(text_is_valid_exactly_when_jansson_takes_it),

@@ -22,7 +22,7 @@ local function page_bytes(job)
       LEAST_BYTES,
       math.min(MOST_BYTES, list.sum(job.schema.tables, function(relation)
         return relation.bytes
-      end) / job.workers / PAGES_PER_WORKER)
+      end) / #job.readers / PAGES_PER_WORKER)
     )
   return job.page_bytes
 end

@@ -106,7 +106,8 @@ static void add_value(sqlite3_context *context, int count, sqlite3_value **argum
     } else if (cell.kind == VALUE_FLOAT) {
         char scratch[TEXT_SCALAR_MAX];
         seen->nonfinite |= !isfinite(cell.real);
-        if (seen->expects == EXPECTS_DECIMAL) {
+        if (seen->expects == EXPECTS_DECIMAL &&
+            !number_scale_real(cell.real, (int)seen->whole_digits, (int)seen->scale, &(uint64_t){0})) {
             value text = text_of(&cell, scratch);
             (void)note_digits(seen, &text);
         }

@@ -3,10 +3,14 @@
 #include "model/number.h"
 #include "model/text.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 /* An INSERT of several rows opens the table's cursor once for them all. */
 enum { ROWS_PER_INSERT = 16 };
+
+/* What has been written goes on its way to the disk this often, so that a commit has little to wait for. */
+enum { WRITEBACK_BYTES = 4 << 20 };
 
 typedef struct sqlite_reader {
     reader base;
@@ -71,6 +75,8 @@ typedef struct inserter {
     const load_spec *spec;
     sqlite3_stmt *one, *several;
     arena storage;
+    int file; /* a descriptor of it, or -1 */
+    size_t unflushed_bytes;
 } inserter;
 
 /* A column of numeric affinity gets a number, because SQLite's own reading of a numeral can be off by a bit.
@@ -132,6 +138,15 @@ static status insert_rows(inserter *self, sqlite3_stmt **statement, const value 
     return outcome;
 }
 
+static void start_writeback(inserter *self, const batch *rows)
+{
+    self->unflushed_bytes += rows->bytes + rows->rows * rows->width * sizeof(int64_t);
+    if (self->unflushed_bytes < WRITEBACK_BYTES || self->file < 0)
+        return;
+    (void)sync_file_range(self->file, 0, 0, SYNC_FILE_RANGE_WRITE);
+    self->unflushed_bytes = 0;
+}
+
 static status insert_all(inserter *self, batch_source *source, error *err)
 {
     for (const batch *rows;;) {
@@ -143,12 +158,14 @@ static status insert_all(inserter *self, batch_source *source, error *err)
             TRY(insert_rows(self, &self->several, batch_row(rows, row), ROWS_PER_INSERT, err));
         for (; row < rows->rows; row++)
             TRY(insert_rows(self, &self->one, batch_row(rows, row), 1, err));
+        start_writeback(self, rows);
     }
 }
 
 status sqlite_load(connection *link, const load_spec *spec, batch_source *source, error *err)
 {
-    inserter self = {.database = sqlite_database(link), .spec = spec};
+    inserter self = {
+        .database = sqlite_database(link), .spec = spec, .file = ((sqlite_connection *)link)->lock};
     status outcome = insert_all(&self, source, err);
     sqlite3_finalize(self.one);
     sqlite3_finalize(self.several);
