@@ -7,6 +7,9 @@ local PostgreSQL = {}
 
 local ANALYZED_COLUMNS = 32
 
+-- ANALYZE samples 300 rows for each unit of its target, which is 100 by default.
+local LEAST_TARGET, FULL_TARGET, ROWS_PER_TARGET = 10, 100, 100000
+
 ---The target's sequence that a serial column owns.
 ---@param column Column
 ---@return Sequence?
@@ -136,19 +139,39 @@ function PostgreSQL:finishing_steps(relation)
   )
 end
 
--- Its time grows faster than the width. Of a wide table it takes the first columns and those of keys;
--- the table then still counts as changed, so autovacuum does the rest.
-function PostgreSQL:analyze(relation)
-  if #relation.columns <= ANALYZED_COLUMNS then return Base.analyze(self, relation) end
+local function columns_to_analyze(relation)
   local keyed = list.extend({}, (relation.primary_key or {}).columns)
   for _, part in ipairs(list.extend({}, relation.indexes, relation.foreign_keys)) do
     list.extend(keyed, part.columns or list.pluck(part.parts, "column"))
   end
   keyed = list.set(keyed)
-  local names = list.map(relation.columns, function(column, i)
-    return (i <= ANALYZED_COLUMNS // 4 or keyed[column.name]) and column.name
+  return list.map(relation.columns, function(column, i)
+    return (#relation.columns <= ANALYZED_COLUMNS or i <= ANALYZED_COLUMNS // 4 or keyed[column.name])
+      and column.name
   end)
-  return { ("ANALYZE %s (%s)"):format(self:qualify(relation), self:quote_names(names)) }
+end
+
+local function reduced_target(self, relation)
+  local rows = (relation.source or {}).rows or 0
+  local vacuumed = (self.server or {}).autovacuum == "on"
+    and not relation.partitioning
+    and not (relation.native or {}).options
+  local reduces = vacuumed
+    and not relation.existed
+    and rows > LEAST_TARGET * 300
+    and rows < FULL_TARGET * ROWS_PER_TARGET
+  return reduces and math.max(LEAST_TARGET, math.floor(rows / ROWS_PER_TARGET))
+end
+
+-- In full it can take longer than the load. So it takes a smaller sample of a table of middling size, and of
+-- a wide one only the first columns and those of keys. With a list of columns the table still counts as
+-- changed, so autovacuum does the rest.
+function PostgreSQL:analyze(relation)
+  local target = reduced_target(self, relation)
+  if #relation.columns <= ANALYZED_COLUMNS and not target then return Base.analyze(self, relation) end
+  local analyze = ("ANALYZE %s (%s)"):format(self:qualify(relation), self:quote_names(columns_to_analyze(relation)))
+  return target and { "SET default_statistics_target = " .. target, analyze, "RESET default_statistics_target" }
+    or { analyze }
 end
 
 return PostgreSQL

@@ -69,7 +69,7 @@ local GREETING = [[
 SELECT current_setting('server_version_num') AS version, current_database() AS database,
   coalesce(current_schema(), 'public') AS schema, current_setting('server_encoding') AS encoding,
   extract(epoch FROM pg_postmaster_start_time()) || ':' || current_setting('port') AS server,
-  current_setting('is_superuser') AS superuser,
+  current_setting('is_superuser') AS superuser, current_setting('autovacuum') AS autovacuum,
   current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int AS locks,
   coalesce(has_schema_privilege(current_schema(), 'CREATE'), false) AS may_create,
   (SELECT 'lz4' = ANY (enumvals) FROM pg_settings WHERE name = 'default_toast_compression') AS lz4,
@@ -113,6 +113,8 @@ function PostgreSQL:session(role)
   if writes then
     settings.check_function_bodies, settings.lc_monetary = "off", "C"
     settings.default_toast_compression = self.server.lz4 == "t" and "lz4" or nil
+    -- Also how long a new key waits before it interrupts an autovacuum that the load has set off.
+    settings.deadlock_timeout = self.server.superuser == "on" and "20ms" or nil
     settings.maintenance_work_mem = self.server.little_memory == "t" and "256MB" or nil
   end
   return list.map(list.keys(settings), function(name)

@@ -218,6 +218,22 @@ function PostgreSQL:wire(column)
     or TYPES[name] and TYPES[name].wire
 end
 
+-- Types without a codec whose binary form is the same on every server.
+local PORTABLE = list.set [[inet cidr macaddr macaddr8 interval bit tsvector point line lseg box path polygon
+  circle int4range int8range numrange daterange tsrange tstzrange]]
+
+---A word that two columns share only if one takes the other's binary values as they are; nil if none would.
+---@param column Column
+---@return string?
+function PostgreSQL:binary_form(column)
+  if column.type.kind == "enum" then return "label" end
+  local resolved = column.wire_type or resolve(self, column.native_type)
+  local element = resolved:match "^(.*)%[%]$"
+  local name = split(element or resolved)
+  local extension = name == "citext" or (TYPES[name] or {}).wire == "hex" -- an array holds its element's number
+  return (PORTABLE[name] or (TYPES[name] or {}).wire and not (element and extension)) and resolved or nil
+end
+
 -- From 4713 BC, in days and microseconds since 2000.
 local FIRST_DAY, LAST_DAY = -2451545, 2145031948
 local FIRST_MICROSECOND, LAST_MICROSECOND = -211813488000000000, 9223371331199999999

@@ -139,16 +139,31 @@ function PostgreSQL:delete_rows(relation)
   return list.extend(as_replica(self, relation), Base.delete_rows(self, relation))
 end
 
-function PostgreSQL:load(relation, columns)
-  local binary = not list.find(columns, function(column)
-    return not self:wire(column)
-  end)
+local function copy_in(self, relation, columns, binary)
   local names = columns[1] and " (" .. self:quote_names(list.pluck(columns, "name")) .. ")" or ""
   return {
     format = binary and "binary" or "text",
     before = as_replica(self, relation),
     bulk = ("COPY %s%s FROM STDIN%s"):format(self:qualify(relation), names, binary and " (FORMAT binary)" or ""),
   }
+end
+
+function PostgreSQL:load(relation, columns)
+  local as_text = list.find(columns, function(column)
+    return not self:wire(column)
+  end)
+  return copy_in(self, relation, columns, not as_text)
+end
+
+-- An older server may take a new value, such as an infinite interval, for another.
+function PostgreSQL:load_relayed(source, relation, columns)
+  local unchecked = source.server.encoding == "SQL_ASCII" or self.server.encoding == "SQL_ASCII"
+  local differs = list.find(columns, function(column)
+    local form = source:binary_form(column)
+    return not form or form ~= self:binary_form(column.target)
+  end)
+  if unchecked or differs or self.version // 10000 < source.version // 10000 then return nil end
+  return copy_in(self, relation, list.pluck(columns, "target"), true)
 end
 
 function PostgreSQL:stage(columns)

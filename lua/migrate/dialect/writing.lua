@@ -112,6 +112,13 @@ function Dialect:load(relation, columns)
   }
 end
 
+---How to add rows just as a like source sends them, if the driver can and every value would stay what it is.
+---@param _source Dialect
+---@param _relation Relation
+---@param _columns Column[] the source's, each with its `target`
+---@return Load?
+function Dialect:load_relayed(_source, _relation, _columns) end
+
 ---The temporary table through which rows reach `load_upsert` and `load_delete`.
 ---@param columns Column[]
 ---@return Relation

@@ -5,6 +5,7 @@ local flows = require "migrate.run.flows"
 local list = require "migrate.list"
 local mend = require "migrate.run.mend"
 local origin = require "migrate.run.origin"
+local relay = require "migrate.run.relay"
 
 local recheck = {}
 
@@ -13,13 +14,14 @@ local function find_stale(job, ledger, done)
   for _, page in ipairs(done) do
     local mapping = page.mapping
     if not by_mapping[mapping] then
-      local flow = flows.from_source(job, mapping)
+      local flow, relaying = flows.from_source(job, mapping), relay.flow()
       by_mapping[mapping] = {
         flow = flow,
+        relay = relaying,
         name = mapping.name,
         total = 0,
         done = function()
-          return flow:progress()
+          return flow:progress() + relaying:progress()
         end,
       }
       gauges[#gauges + 1] = by_mapping[mapping]
@@ -29,15 +31,11 @@ local function find_stale(job, ledger, done)
   job.context.progress:show("checking copied pages", "row", gauges)
   job:work_through(done, #job.readers, function(page, worker)
     local mapping, entry = page.mapping, ledger:get(page.item)
-    local flow = by_mapping[mapping].flow
-    local now = failure.within(
-      mapping.name,
-      flow.digest,
-      flow,
-      job.readers[worker],
-      job.source:select(mapping.source, mapping.columns, page.condition),
-      { throttle = job.throttle }
-    )
+    local flow = entry.relayed and by_mapping[mapping].relay or by_mapping[mapping].flow
+    local query = entry.relayed and relay.select(job, page)
+      or job.source:select(mapping.source, mapping.columns, page.condition)
+    local now =
+      failure.within(mapping.name, flow.digest, flow, job.readers[worker], query, { throttle = job.throttle })
     job.source:rest(job.readers[worker], 1)
     stale[page] = now.digest ~= entry.digest or now.read ~= entry.read
   end)
@@ -58,7 +56,7 @@ local function mend_pages(job, ledger, rejects, mapping, own)
   for _, page in ipairs(own) do
     changes[page.item] = list.merge(
       ledger:get(page.item),
-      { read = page.moved.read, rows = page.moved.rows, digest = page.moved.digest }
+      { read = page.moved.read, rows = page.moved.rows, digest = page.moved.digest, relayed = false }
     )
   end
   mend(job, ledger, rejects, verdict, changes)

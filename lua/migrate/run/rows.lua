@@ -7,6 +7,7 @@ local format = require "migrate.format"
 local list = require "migrate.list"
 local pages = require "migrate.run.pages"
 local recheck = require "migrate.run.recheck"
+local relay = require "migrate.run.relay"
 
 local rows = {}
 
@@ -75,9 +76,13 @@ local function move_page(job, page, gauge, reader, writer, options, draft)
   local mapping, rejected_before = page.mapping, draft.count
   gauge.began = gauge.began or core.clock()
   gauge.active, options.read_ahead = true, page.read_ahead
-  local query = job.source:select(mapping.source, mapping.columns, page.condition)
-  local failed, moved = failure.catch(gauge.flow.move, gauge.flow, reader, query, writer, options)
+  local relayed = gauge.relay and not options.savepoint or nil
+  local flow = relayed and gauge.relay or gauge.flow
+  local query = relayed and relay.select(job, page)
+    or job.source:select(mapping.source, mapping.columns, page.condition)
+  local failed, moved = failure.catch(flow.move, flow, reader, query, writer, options)
   if failed then
+    if relayed and failed.from_target and failed.kind == "other" then failed.kind = "unfit" end
     error(list.merge(failed, { message = mapping.name .. ": " .. failed.message, mapping = mapping }), 0)
   end
   gauge.active = page.condition and not page.last
@@ -89,6 +94,7 @@ local function move_page(job, page, gauge, reader, writer, options, draft)
     rows = moved.rows,
     rejected = draft.count - rejected_before,
     digest = moved.digest,
+    relayed = relayed,
     altered = altered_by_name(mapping, moved),
     seconds = format.rounded(gauge.accounted - since),
   }
@@ -101,12 +107,14 @@ local function gauges_for(job, ledger, pending)
     if not gauges[mapping] then
       local load = flows.load(job, mapping, mapping.action == "upsert" and "upsert" or nil)
       local flow, before = flows.from_source(job, mapping, load), rows.totals(job, ledger, mapping).read
+      local relaying = relay.flow_for(job, mapping)
       gauges[mapping] = {
         name = mapping.name,
         total = mapping.source.rows,
         flow = flow,
+        relay = relaying,
         done = function()
-          return before + flow:progress()
+          return before + flow:progress() + (relaying and relaying:progress() or 0)
         end,
       }
       gauges[#gauges + 1] = gauges[mapping]

@@ -13,8 +13,14 @@ typedef struct postgresql_reader {
     reader base;
     const postgresql_codec **codecs;
     char *message; /* the last one, which the batch may point into */
-    bool started, ended;
+    bool relays, started, ended;
 } postgresql_reader;
+
+/* A lone column of this form stands for the whole row, as the server sends it and another takes it. */
+static bool is_whole_tuple(const column *columns, size_t width)
+{
+    return width == 1 && strcmp(columns[0].wire, "tuple") == 0;
+}
 
 static const postgresql_codec **find_codecs(const column *columns, size_t width)
 {
@@ -41,7 +47,9 @@ status postgresql_read_open(connection *link, const char *query, const column *c
     buffer_free(&statement);
     TRY(outcome);
     postgresql_reader *self = memory_zeroed(1, sizeof *self);
-    *self = (postgresql_reader){.base.connection = link, .codecs = find_codecs(columns, width)};
+    *self = (postgresql_reader){.base.connection = link,
+                                .codecs = find_codecs(columns, width),
+                                .relays = is_whole_tuple(columns, width)};
     *opened = &self->base;
     return OK;
 }
@@ -72,7 +80,9 @@ status postgresql_read(reader *cursor, batch *rows, error *err)
         size_t length = (size_t)size - skipped;
         if (length == sizeof binary_trailer && memcmp(tuple, binary_trailer, length) == 0)
             continue;
-        if (!postgresql_decode_row(rows, self->codecs, tuple, length))
+        if (self->relays)
+            *batch_add_row(rows) = batch_keep(rows, VALUE_BINARY, tuple, length);
+        else if (!postgresql_decode_row(rows, self->codecs, tuple, length))
             return error_set(err, ERROR_OTHER,
                              "the server sent a row that does not match the table's columns");
     }
@@ -106,6 +116,16 @@ static void send_pending(void *server, buffer *out, const char *bytes, size_t si
     out->size = 0;
 }
 
+static void relay_tuples(PGconn *server, buffer *out, const batch *rows)
+{
+    for (const value *tuple = rows->cells; tuple < rows->cells + rows->rows; tuple++) {
+        if (tuple->size < BATCH_BYTES)
+            buffer_add(out, tuple->bytes, tuple->size);
+        else
+            send_pending(server, out, tuple->bytes, tuple->size);
+    }
+}
+
 static status send_rows(PGconn *server, const load_spec *spec, batch_source *source, uint64_t *sent,
                         error *err)
 {
@@ -117,10 +137,13 @@ static status send_rows(PGconn *server, const load_spec *spec, batch_source *sou
     const batch *rows;
     status outcome;
     while ((outcome = source->next(source, &rows, err)) == OK && rows && PQstatus(server) == CONNECTION_OK) {
-        for (size_t row = 0; binary && row < rows->rows; row++)
-            postgresql_encode_row(&out, codecs, batch_row(rows, row), spec->width, send_pending, server);
         if (!binary)
             tabbed_write(&out, spec->columns, rows);
+        else if (is_whole_tuple(spec->columns, spec->width))
+            relay_tuples(server, &out, rows);
+        else
+            for (size_t row = 0; row < rows->rows; row++)
+                postgresql_encode_row(&out, codecs, batch_row(rows, row), spec->width, send_pending, server);
         send_pending(server, &out, NULL, 0);
         *sent += rows->rows;
     }
