@@ -42,14 +42,40 @@ SELECT NAME(SCHEMA_NAME(c.relnamespace)) AS schema_name, NAME(c.relname) AS name
   s.seqincrement AS step, s.seqmin AS minimum, s.seqmax AS maximum, s.seqcycle AS is_cycling
 ]] .. SEQUENCES .. " AND d.objid IS NULL ORDER BY 1, 2"
 
--- Babelfish 4.2 crashes if tsql_get_expr is given NULL.
+---Babelfish 4.2 fails on an expression that has other nodes than these, such as CASE or COALESCE, and
+---crashes if it is given NULL. Such an expression is taken as hidden.
+local function printable(tree, text)
+  local known = "VAR|CONST|FUNCEXPR|OPEXPR|NULLTEST|SCALARARRAYOPEXPR|BOOLEXPR|RELABELTYPE|ARRAYEXPR|COERCEVIAIO|"
+    .. "COERCETODOMAIN|COLLATEEXPR"
+  local unknown = ("pg_catalog.regexp_count(CAST(%s AS text), CAST('[{](?!(%s) )' AS text))"):format(tree, known)
+  return ("CAST(CASE %s WHEN 0 THEN %s END AS nvarchar(max))"):format(unknown, text)
+end
+
+local function expression(tree, relation)
+  return printable(tree, ("sys.tsql_get_expr(CAST(%s AS text), %s)"):format(tree, relation))
+end
+
+local function column_expressions(generated)
+  return ([[
+SELECT CAST(adrelid AS int) AS object_id, adnum AS column_id, 1 AS is_persisted, %s AS definition
+FROM pg_catalog.pg_attrdef JOIN pg_catalog.pg_attribute ON attrelid = adrelid AND attnum = adnum
+WHERE ONLY(adrelid) AND CAST(attgenerated AS text) = '%s']]):format(expression("adbin", "adrelid"), generated)
+end
+
+queries.defaults, queries.computed = column_expressions "", column_expressions "s"
+
+queries.checks = ([[
+SELECT k.parent_object_id AS object_id, NAME(k.name) AS name, %s AS definition, k.is_disabled, k.is_not_trusted
+FROM sys.check_constraints AS k JOIN pg_catalog.pg_constraint AS c ON c.oid = k.object_id
+WHERE ONLY(k.parent_object_id) ORDER BY k.name]]):format(printable("c.conbin", "k.definition"))
+
 queries.indexes = [[
 SELECT CAST(i.indrelid AS int) AS object_id, CAST(i.indexrelid AS int) AS index_id,
   NAME(c.relname) AS name,
   CASE CAST(i.indisprimary AS int) WHEN 1 THEN 'CLUSTERED' ELSE 'NONCLUSTERED' END AS type_desc,
   i.indisunique AS is_unique, i.indisprimary AS is_primary_key,
-  CAST(CASE WHEN i.indpred IS NOT NULL THEN sys.tsql_get_expr(CAST(i.indpred AS text), i.indrelid) END
-    AS nvarchar(max)) AS filter_definition,
+  CASE WHEN i.indpred IS NOT NULL THEN 1 END AS has_filter,
+  ]] .. expression("i.indpred", "i.indrelid") .. [[ AS filter_definition,
   (SELECT COUNT(*) FROM pg_catalog.pg_constraint WHERE conindid = i.indexrelid AND contype = 'u')
     AS is_unique_constraint
 FROM pg_catalog.pg_index AS i JOIN pg_catalog.pg_class AS c ON c.oid = i.indexrelid

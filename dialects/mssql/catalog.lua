@@ -8,7 +8,7 @@ local Mssql = {}
 -- Past this many wanted relations it is quicker to read about all.
 local LISTED_IDS = 500
 
-local HIDDEN = "/* hidden: it is encrypted, or the login lacks VIEW DEFINITION */"
+local HIDDEN = "/* hidden: the login lacks VIEW DEFINITION, or the server cannot print it */"
 local METHODS =
   { SPATIAL = "spatial", XML = "xml", ["NONCLUSTERED HASH"] = false, CLUSTERED = false, NONCLUSTERED = false }
 

@@ -120,6 +120,11 @@ functions.replace = define("text text text", function(reader, text, old, new)
   return op("replace", type, text, old, new)
 end)
 
+functions.choose = define("integer any any*", function(reader, place, ...)
+  local results = reader:unify { ... }
+  return build.lookup(place, build.places(results), results)
+end)
+
 functions.stuff = define("text whole whole text", function(_, text, start, count, new)
   if start < 1 or count < 0 then return tree.null(tree.TEXT) end
   local parts =
@@ -201,6 +206,19 @@ local STYLES = {
   [120] = times.ISO_DATE .. " " .. times.ISO_CLOCK,
 }
 
+-- These go on with a fraction, so they are translated only where the text is cut before it.
+local LONG_STYLES = { [121] = STYLES[120], [126] = times.ISO_DATE .. "T" .. times.ISO_CLOCK }
+local WHOLE_SECONDS_LENGTH = 19
+
+---The layout in which a style of CONVERT writes a moment into a text of some length.
+local function layout_of(style, moment, length)
+  local is_iso = style == 120 or LONG_STYLES[style]
+  if is_iso and moment.type.kind == "date" then return times.ISO_DATE end
+  return STYLES[style] or length and length <= WHOLE_SECONDS_LENGTH and LONG_STYLES[style]
+end
+
+local ISO_STYLES = list.set { 23, 112, 120, 121, 126 }
+
 ---The name of a type, which the grammar took for a column or a call.
 local function type_name(syntax)
   if syntax.tag == "column" then return syntax[#syntax].value end
@@ -215,10 +233,10 @@ function functions.convert(reader, call)
   if #call < 2 then tree.refuse "its CONVERT has no operand" end
   local type, node = reader:cast_type(type_name(call[1])), reader:read(call[2])
   local style = call[3] and tree.whole(reader:read(call[3])) or 0
-  if style ~= 0 and type.kind == "text" and family(node.type) == "moment" and STYLES[style] then
-    local layout = node.type.kind == "date" and style == 120 and times.ISO_DATE or STYLES[style]
+  local layout = type.kind == "text" and family(node.type) == "moment" and layout_of(style, node, type.length)
+  if layout then
     node = times.format(node, layout)
-  elseif style ~= 0 and not (family(type) == "moment" and (style == 120 or style == 112 or style == 23)) then
+  elseif style ~= 0 and not (family(type) == "moment" and ISO_STYLES[style]) then
     tree.refuse("the style %d of CONVERT is not translated", style)
   end
   return reader:cast(node, type)

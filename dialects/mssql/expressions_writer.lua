@@ -47,6 +47,7 @@ local spellings = {
   add_months = "DATEADD(month, $2, $1)",
   add_days = "DATEADD(day, $2, $1)",
   add_seconds = "DATEADD(second, $2, $1)",
+  add_fraction = "DATEADD(microsecond, $2, $1)",
   days_between = "DATEDIFF(day, $2, $1)",
   -- ISJSON takes no scalar; only one value is valid both in an array and in an object.
   json_valid = [[ISJSON(N'[' + $1 + N']') & ISJSON(NCHAR(123) + N'"":' + $1 + NCHAR(125)) = 1]],
@@ -66,10 +67,7 @@ function spellings.boolean(writer, node)
   return writer.context.purpose and digit or "CAST(" .. digit .. " AS bit)", true
 end
 
-function spellings.number(writer, node)
-  if node.type.kind ~= "float" or node.value:find "[eE]" then return operations.number(writer, node) end
-  return node.value .. "e0", not node.value:find "^%-"
-end
+spellings.number = operations.number_with_exponent
 
 -- Only a string with a style converts deterministically.
 function spellings.time(writer, node)

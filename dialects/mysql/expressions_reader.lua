@@ -192,8 +192,8 @@ functions.date_format = define("moment string", function(_, moment, format)
   return times.format(moment, times.percent_layout(format, CODES))
 end)
 
-functions.from_unixtime = define("integer string?", function(_, seconds, format)
-  local moment = times.convert(times.add(times.epoch "instant", seconds, "second"), "datetime")
+functions.from_unixtime = define("number string?", function(reader, seconds, format)
+  local moment = times.convert(times.from_unix_time(reader, seconds), "datetime")
   return format and times.format(moment, times.percent_layout(format, CODES)) or moment
 end)
 

@@ -28,6 +28,7 @@ local spellings = {
   add_months = "$1 + INTERVAL $2 MONTH",
   add_days = "$1 + INTERVAL $2 DAY",
   add_seconds = "$1 + INTERVAL $2 SECOND",
+  add_fraction = "$1 + INTERVAL $2 MICROSECOND",
   days_between = "DATEDIFF($1, $2)",
   -- Uncast, it takes the collation of whoever reads the view, which may not mix with that of a literal.
   format_codes = "CAST(DATE_FORMAT($1, {format}) AS CHAR)",
@@ -51,10 +52,7 @@ function spellings.column(writer, node)
   return operations.column(writer, node)
 end
 
-function spellings.number(writer, node)
-  if node.type.kind ~= "float" or node.value:find "[eE]" then return operations.number(writer, node) end
-  return node.value .. "e0", not node.value:find "^%-"
-end
+spellings.number = operations.number_with_exponent
 
 function spellings.time(writer, node)
   local kind = node.type.kind

@@ -88,6 +88,16 @@ functions.concat_ws = define("any any any*", function(reader, ...)
   return op("join", tree.TEXT, table.unpack(texts))
 end)
 
+functions.format = define("string any*", function(reader, format, ...)
+  local arguments, parts = { ... }, {}
+  for text, code in format:gmatch "([^%%]*)(%%?.?)" do
+    local argument = code == "%s" and table.remove(arguments, 1)
+    if not argument and code ~= "%%" and code ~= "" then tree.refuse("the format %s is not translated", format) end
+    list.extend(parts, { text, argument and build.coalesce(output_text(reader, argument), "") or code:sub(2) })
+  end
+  return build.concat(parts)
+end)
+
 -- A negative count leaves out that many characters at the other end.
 local function kept(text, count)
   local rest = build.add(build.length(text), count)
@@ -157,7 +167,7 @@ end)
 
 functions.to_timestamp = define("number", function(reader, seconds)
   if seconds.op == "cast" then seconds = seconds[1] end
-  return times.add(times.epoch "instant", reader:number(seconds), "second")
+  return times.from_unix_time(reader, reader:number(seconds))
 end)
 
 functions.age = define("moment moment?", function(reader, later, earlier)
@@ -216,8 +226,10 @@ end
 
 local LAYOUT = layout_grammar()
 
-functions.to_char = define("clock string", function(_, moment, format)
-  return times.format(moment, LAYOUT:match(format) or tree.refuse("the time format %s is not translated", format))
+functions.to_char = define("any string", function(reader, node, format)
+  local layout = tree.family(node.type) ~= "number" and LAYOUT:match(format)
+  if not layout then tree.refuse("the format %s is not translated", format) end
+  return times.format(reader:moment(node, "time"), layout)
 end)
 
 functions.like_escape = define("text string", function(_, pattern, escape)

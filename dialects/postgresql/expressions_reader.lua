@@ -13,6 +13,7 @@ local functions = require "dialects.postgresql.expressions_functions"
 local Reader = require "migrate.sql.reader"
 
 local op, family = tree.op, tree.family
+local decode_json = require("migrate.json").decode
 
 local function today()
   return times.convert(times.now "datetime", "date")
@@ -142,6 +143,35 @@ operators["?"] = function(reader, a, b)
   local document = reader:convert(a, tree.JSON)
   local has_key = build.has_value(json.at("json_type", document, { step_of(b) }))
   return build.unless_null({ document }, build.chain("or", { has_key, tree.test("json_holds", document, b) }))
+end
+
+---Adds the tests that a document has a constant at a path. Arrays would need a search, and fractions and
+---nulls do not survive decoding.
+local function add_containment(reader, tests, document, path, wanted)
+  local kind = math.type(wanted) == "integer" and "number" or type(wanted) == "table" and "object" or type(wanted)
+  if math.type(wanted) == "float" or kind == "object" and (wanted[1] ~= nil or not next(wanted)) then
+    tree.refuse "@> is only translated for objects of strings, whole numbers and booleans"
+  end
+  local is_kind = build.compare("=", json.at("json_type", document, path), kind)
+  if kind ~= "object" then
+    local text = json.at("json_text", document, path)
+    local equal = kind == "number" and reader:compare("=", text, tree.number(wanted))
+      or build.compare("=", text, tostring(wanted))
+    return table.insert(tests, build.case(tree.BOOLEAN, is_kind, equal, tree.boolean(false)))
+  end
+  for _, key in ipairs(list.keys(wanted)) do
+    add_containment(reader, tests, document, list.extend({}, path, { key }), wanted[key])
+  end
+end
+
+operators["@>"] = function(reader, a, b)
+  local is_plain = a.type.kind == "json" and b.op == "text" and b.value:find "^{" and not b.value:find "null"
+  if not is_plain then
+    tree.refuse "@> is only translated for a JSON document and a constant object without null"
+  end
+  local tests = {}
+  add_containment(reader, tests, a, {}, decode_json(b.value))
+  return build.unless_null({ a }, build.chain("and", tests))
 end
 
 local tags = {}

@@ -171,6 +171,11 @@ for _, unit in ipairs { "month", "day", "second" } do
   end
 end
 
+function spellings.add_fraction(writer, node)
+  local in_utc = "($1 AT TIME ZONE 'UTC' + $2 * interval '1 microsecond') AT TIME ZONE 'UTC'"
+  return writer:fill(in_utc, node)
+end
+
 function spellings.seconds_between(writer, node)
   return writer:fill("CAST(EXTRACT(EPOCH FROM $1 - $2) AS " .. TYPE_NAMES[node.type.kind] .. ")", node)
 end

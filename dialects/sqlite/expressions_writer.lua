@@ -34,6 +34,7 @@ local spellings = {
   reverse = false,
   md5 = false,
   grouping = false,
+  add_fraction = "$1 || REPLACE(PRINTF('.%06d', $2), '.000000', '')",
   days_between = "CAST(JULIANDAY($1) - JULIANDAY($2) AS INTEGER)",
   json_valid = "CASE WHEN $1 IS NOT NULL THEN JSON_VALID($1) END",
   random = "(RANDOM() & 9007199254740991) / 9007199254740992.0",

@@ -305,6 +305,15 @@ def test_a_script_made_without_a_server_sets_the_counters(migrate, source, targe
     assert target.value("SELECT id FROM t WHERE n = 1") == 41
 
 
+@pytest.mark.routes(source="mssql", target="postgresql")
+def test_an_expression_that_the_server_cannot_print_does_not_stop_the_copy(migrate, source, target):
+    source.execute("CREATE TABLE t (n int CHECK (CASE WHEN n > 0 THEN 1 END = 1), m AS (COALESCE(n, 0)))",
+                   "INSERT t VALUES (1), (NULL)")
+    listed = migrate("copy", source, target, "--json").json["not_carried"]
+    assert len(listed) == (2 if source.server.is_babelfish else 0)
+    assert_same_tables(source, target)
+
+
 @into_mssql
 def test_a_repair_fires_no_cascade(migrate, source, target):
     shop.create(source)

@@ -29,7 +29,7 @@ Draft.__index = Draft
 local function new_draft(text, context)
   local scanned, reason = tokens.scan(text, context.source)
   if not scanned then tree.refuse("%s", reason) end
-  if #scanned == 0 then tree.refuse "it is empty" end
+  if #scanned == 0 then tree.refuse "its text is hidden or empty" end
   return setmetatable({ context = context, text = text, tokens = scanned, edits = {}, settled = {} }, Draft)
 end
 

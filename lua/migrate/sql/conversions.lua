@@ -130,6 +130,7 @@ end
 
 local function number_text(node)
   if node.op == "number" and node.type.kind ~= "float" then return tree.text(node.value) end
+  if node.op == "random" then return build.cast(node, tree.TEXT) end
   if not build.scale(node.type) or node.type.ragged then
     tree.refuse "it turns a number with no fixed count of decimals into text, which engines spell differently"
   end

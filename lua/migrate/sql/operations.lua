@@ -80,6 +80,7 @@ local operations = {
   add_months = false,
   add_days = false,
   add_seconds = false,
+  add_fraction = false, -- fewer than a million microseconds, to an instant of whole seconds
   days_between = false, -- two dates
   seconds_between = false,
   extract = false, -- a whole `field`
@@ -138,6 +139,12 @@ end
 function operations.number(_, node)
   local is_whole_float = node.type.kind == "float" and not node.value:find "[.eE]"
   return is_whole_float and node.value .. ".0" or node.value, not node.value:find "^%-"
+end
+
+---Spells `number` for an engine in which only an exponent makes a constant a float.
+function operations.number_with_exponent(writer, node)
+  if node.type.kind ~= "float" or node.value:find "[eE]" then return operations.number(writer, node) end
+  return node.value .. "e0", not node.value:find "^%-"
 end
 
 function operations.text(writer, node)

@@ -54,7 +54,7 @@ local current
 
 local function refuse_syntax()
   local token = current.tokens[math.min(current.furthest - 1, #current.tokens)]
-  if not token then tree.refuse "it is empty" end
+  if not token then tree.refuse "its text is hidden or empty" end
   local excerpt = current.text:match("^" .. ("[^\128-\191]?[\128-\191]*"):rep(30), token.from)
   tree.refuse("its syntax is not understood near: %s", (excerpt:gsub("%s+", " ")))
 end

@@ -7,6 +7,8 @@ local op, whole = tree.op, tree.whole
 
 local times = {}
 
+local MILLION = 1000000
+
 ---@param kind "datetime"|"instant"|"time"
 ---@param precision? integer
 ---@return ValueType
@@ -293,6 +295,19 @@ end
 ---The seconds since 1970, with a wall clock taken as UTC.
 function times.unix_time(node)
   return times.seconds_between(node, times.epoch(node.type.kind == "instant" and "instant" or "datetime"))
+end
+
+---The instant some seconds after 1970, to the microsecond.
+---@param reader Reader
+---@param seconds Node a number
+function times.from_unix_time(reader, seconds)
+  local digits = build.scale(seconds.type)
+  if digits == 0 then return times.add(times.epoch "instant", reader:integer(seconds), "second") end
+  local total = reader:integer(build.multiply(build.shown(seconds), MILLION))
+  local fraction = build.remainder(build.add(build.remainder(total, MILLION), MILLION), MILLION)
+  local second =
+    times.add(times.epoch "instant", build.quotient(build.subtract(total, fraction), MILLION), "second")
+  return op("add_fraction", times.type("instant", digits), second, fraction)
 end
 
 ---The starts of months between two moments.

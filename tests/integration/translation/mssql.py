@@ -17,6 +17,8 @@ isnull(age, 0) + active
 convert(varchar(3), name)
 convert(varchar(10), created, 120)
 convert(varchar(8), born, 112)
+convert(varchar(10), seen, 126) + convert(varchar(19), seen, 121)
+choose(team_id, 'a', 'b')
 convert(bit, age)
 ~active
 power(id, -1) + power(id, 2) / 2

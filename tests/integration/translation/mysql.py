@@ -100,6 +100,7 @@ unix_timestamp(created)
 time_to_sec(timediff(created, cast(seen AS datetime))) + time_to_sec(created)
 strcmp(name, 'ANN LEE')
 from_unixtime(id * 100000)
+from_unixtime(id * 99999900 / 1000)
 created > now() - INTERVAL 100 YEAR
 born <> '0000-00-00' OR id = 5
 json_unquote(json_extract(doc, '$.b.c'))

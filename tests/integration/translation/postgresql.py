@@ -88,6 +88,12 @@ created AT TIME ZONE 'UTC'
 created > '2024-01-31 09:00:00+02'
 make_date(2020, id, 15)
 to_timestamp(id * 100000)
+to_timestamp(salary)
+to_timestamp(score)
+format('%s is 100%% %s', name, active)
+doc @> '{"t": true}' OR doc @> '{"b": {"c": "x"}, "a": 1}'
+[mysql sqlite] doc @> '{"l": [7]}'
+[mysql sqlite] to_char(salary, '999.0')
 doc ->> 'a'
 doc -> 'b' ->> 'c'
 doc #>> '{l,0}'
@@ -217,6 +223,7 @@ timestamptz DEFAULT timezone('utc', now())
 RANDOM = cases("""
 uuid DEFAULT gen_random_uuid()
 text DEFAULT gen_random_uuid()::text
+[mssql sqlite] text DEFAULT md5(random()::text)
 float8 DEFAULT random()
 """)
 
