@@ -15,6 +15,7 @@ local common = Reader.functions
 local QUOTIENT_DIGITS = 4
 local MAX_SCALE = 30
 local CASELESS = { kind = "text", folded = true }
+local JSON_TEXT = { kind = "text", exact = true }
 
 local function now(utc, kind)
   return define("whole?", function(_, precision)
@@ -263,7 +264,7 @@ end
 
 local function unquoted(document)
   if document.type.kind ~= "json" then tree.refuse "JSON_UNQUOTE is only translated for part of a document" end
-  return build.coalesce(json.at("json_text", document), json.at("json_type", document))
+  return op("coalesce", JSON_TEXT, json.at("json_text", document), json.at("json_type", document))
 end
 
 functions.json_extract = at_path "json_at"
@@ -271,8 +272,10 @@ functions.json_unquote = define("any", function(_, document)
   return unquoted(document)
 end)
 
-local json_value = define("json string", function(_, document, path)
-  return json.scalar(document, json.parse_path(path))
+local json_value = define("json string", function(reader, document, path)
+  local part = json.at("json_at", document, json.parse_path(path))
+  local text = list.merge(json.scalar(part, {}), { type = JSON_TEXT })
+  return reader.context.source.flavor == "mariadb" and json.with_digits(part, text, JSON_TEXT) or text
 end)
 
 function functions.json_value(reader, call)
@@ -438,16 +441,39 @@ end
 -- As a number, an enum is its label's place.
 function MySQL:number(node)
   if node.type.kind == "enum" then return self:key(node, true) end
-  return Reader.number(self, node.type.kind == "json" and json.at("json_text", node) or node)
+  if node.type.kind == "json" then node = json.with_digits(node, unquoted(node), JSON_TEXT) end
+  return Reader.number(self, node)
 end
+
+---Whether some texts, such as constants and formatted dates, have only the session's collation. It is taken
+---to ignore case, as every default one does.
+local function are_of_session(nodes)
+  return not list.find(nodes, function(node)
+    return node.type.kind ~= "text" or node.type.folded or node.type.exact
+  end)
+end
+
+local NUMBERED = list.set "enum set json"
 
 function MySQL:comparable(nodes, ordered)
   local as_numbers = tree.first_of(nodes, "number") or tree.first_of(nodes, "boolean")
   local scalars = list.map(nodes, function(node)
-    if as_numbers and (node.type.kind == "enum" or node.type.kind == "set") then return self:number(node) end
+    if as_numbers and NUMBERED[node.type.kind] then return self:number(node) end
     return node.op == "json_at" and unquoted(node) or node
   end)
+  if are_of_session(scalars) then scalars[1] = list.merge(scalars[1], { type = CASELESS }) end
   return Reader.comparable(self, scalars, ordered)
+end
+
+function MySQL:like(node, pattern, escape)
+  node, pattern = self:text(node), self:text(pattern)
+  return Reader.like(
+    self,
+    node,
+    pattern,
+    escape,
+    are_of_session { node, pattern } and not build.is_caseless(pattern)
+  )
 end
 
 function MySQL:extract(field, node)

@@ -301,6 +301,12 @@ casts["text decimal"] = function(writer, node)
   return writer:fill(template, { node[1], number })
 end
 
+-- A numeric has the digits of its own value, which may be fewer than those of its type in the source.
+casts["decimal text"] = function(writer, node)
+  local template = node[1].op == "column" and casts.text or "CAST(ROUND(CAST($1 AS numeric), %d) AS text)"
+  return writer:fill(template:format(build.scale(node[1].type)), node)
+end
+
 -- A label can be renamed, so its cast is not immutable.
 casts["enum text"] = function(writer, node)
   local labels = node[1].type.labels

@@ -13,6 +13,11 @@ local define, op, family = readings.define, tree.op, tree.family
 local common = Reader.functions
 
 local JULIAN_DAY_OF_1970 = "2440587.5"
+local UNTYPED = { kind = "text", untyped = true }
+
+local function refuse_untyped()
+  tree.refuse "it orders values from JSON, which may be numbers or text"
+end
 
 local function shifted(moment, count, unit)
   if unit ~= "month" and unit ~= "year" then return times.add(moment, count, unit) end
@@ -255,9 +260,7 @@ local operators = {
 
 operators["->>"] = function(reader, a, b)
   local part = operators["->"](reader, a, b)
-  local text, is_truth = json.at("json_text", part), build.compare("=", json.at("json_type", part), "boolean")
-  local digit = build.lookup(text, { "true", "false" }, { "1", "0" })
-  return build.case({ kind = "text", untyped = true }, is_truth, digit, text)
+  return json.with_digits(part, json.at("json_text", part), UNTYPED)
 end
 
 local read_aggregates = {
@@ -274,6 +277,13 @@ local read_aggregates = {
     return aggregate("avg", tree.FLOAT, node)
   end),
 }
+
+for _, name in ipairs { "min", "max" } do
+  read_aggregates[name] = function(reader, call)
+    local node = aggregates.readings[name](reader, call)
+    return node.type.untyped and refuse_untyped() or node
+  end
+end
 
 local tags = {}
 
@@ -317,6 +327,11 @@ function SQLite:cast_type(name)
   if name:find "CHAR" or name:find "CLOB" or name:find "TEXT" then return tree.TEXT end
   if name:find "BLOB" then return tree.BINARY end
   return (name:find "REAL" or name:find "FLOA" or name:find "DOUB") and tree.FLOAT or tree.DECIMAL
+end
+
+-- NUMERIC leaves an integer as it is.
+function SQLite:cast(node, type)
+  return type.kind == "decimal" and node.type.kind == "integer" and node or Reader.cast(self, node, type)
 end
 
 function SQLite:collated_type(name)
@@ -381,6 +396,10 @@ local function is_plain_text(node)
   return node.type.kind == "text" and not node.type.untyped
 end
 
+local function is_untyped(node)
+  return node.type.untyped
+end
+
 local function is_time_column(node)
   return node.op == "column" and family(node.type) == "moment"
 end
@@ -418,12 +437,32 @@ end
 -- Times are text: they compare as times only where that gives the same answer.
 function SQLite:comparable(nodes, ordered)
   if mixes_classes(nodes) then tree.refuse "it compares text with a number, which SQLite never finds equal" end
+  if ordered and #list.filter(nodes, is_untyped) == #nodes then refuse_untyped() end
   local times_as_text, numbers_as_text = spells_times_apart(nodes), list.find(nodes, is_text_column)
   local converted = list.map(nodes, function(node)
     local converts = times_as_text and family(node.type) == "moment" or numbers_as_text and node.op == "number"
     return converts and self:text(node) or node
   end)
   return Reader.comparable(self, converted, ordered)
+end
+
+---The keys that sort values from JSON as SQLite does: numbers by their size, and then texts.
+local function untyped_keys(reader, node)
+  local class = node.op == "case" and node[1][1]
+  if not class or class.op ~= "json_type" then refuse_untyped() end
+  local is_text = build.negated(tree.test("in", class, tree.text "number", tree.text "boolean"), true)
+  local size = build.case(tree.DECIMAL, is_text, 0, reader:number(node))
+  return { build.unless_null({ node }, reader:number(is_text)), size, node }
+end
+
+function SQLite:order(keys, read)
+  local order = {}
+  for _, key in ipairs(Reader.order(self, keys, read)) do
+    for _, node in ipairs(key[1].type.untyped and untyped_keys(self, key[1]) or { key[1] }) do
+      order[#order + 1] = list.merge(key, { node })
+    end
+  end
+  return order
 end
 
 local BELOW = list.set "< <= <>"

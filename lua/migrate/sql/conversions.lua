@@ -142,7 +142,8 @@ end
 function Reader:text(node)
   local type, group = node.type, family(node.type)
   if type.kind == "text" then return node end
-  local plain = { kind = "text", folded = type.folded, padded = type.kind == "set" and type.padded or nil }
+  local plain = { kind = "text", folded = type.folded, exact = type.exact or type.kind == "json" or nil }
+  plain.padded = type.kind == "set" and type.padded or nil
   if type.kind == "null" then return tree.null(plain) end
   if node.op == "null" or node.op == "text" then return list.merge(node, { type = plain }) end
   if node.op == "bytes" and utf8.len(node.value) then return tree.text(node.value, EXACT_TEXT) end
@@ -241,6 +242,20 @@ function Reader:single(node)
   return is_exact and node or tree.refuse "it rounds to a 32-bit float"
 end
 
+local FRACTIONAL = list.set "datetime instant time"
+
+---A time with fewer digits of a second.
+local function with_precision(reader, node, precision)
+  local kind = node.type.kind
+  if node.op == "now" then return times.now(kind, precision, node.utc) end
+  if kind == "time" and node.op == "cast" and family(node[1].type) == "moment" then
+    return times.convert(with_precision(reader, times.convert(node[1], "datetime"), precision), kind)
+  end
+  if precision > 0 or kind == "time" then tree.refuse "it shortens the fraction of a second" end
+  local carry = reader.rounds_times and build.quotient(times.extract("microsecond", node), 500000) or 0
+  return times.convert(times.add(times.start_of("second", node), carry, "second"), kind)
+end
+
 ---An explicit cast, which also cuts a text to the type's length and a time to its precision.
 ---@param node Node
 ---@param type ValueType
@@ -252,11 +267,8 @@ function Reader:cast(node, type)
     return build.substring(node, 1, type.length)
   elseif type.kind == "float" and type.bits == 32 then
     return self:single(node)
-  elseif type.kind == "datetime" and times.precision(type) < times.precision(node.type) then
-    if node.op == "now" then return times.now("datetime", type.precision, node.utc) end
-    if type.precision > 0 then tree.refuse "it shortens the fraction of a second" end
-    local carry = self.rounds_times and build.quotient(times.extract("microsecond", node), 500000) or 0
-    return list.merge(times.add(times.start_of("second", node), carry, "second"), { type = type })
+  elseif FRACTIONAL[type.kind] and times.precision(type) < times.precision(node.type) then
+    return with_precision(self, node, type.precision)
   end
   return node
 end

@@ -57,6 +57,16 @@ function json.scalar(document, path)
   return build.case(tree.TEXT, build.negated(nests, true), json.at("json_text", document, path))
 end
 
+---The text of part of a document, with 1 and 0 for true and false.
+---@param part Node a `json_at`
+---@param text Node its text
+---@param type ValueType
+---@return Node
+function json.with_digits(part, text, type)
+  local is_truth = build.compare("=", json.at("json_type", part), "boolean")
+  return build.case(type, is_truth, build.lookup(text, { "true", "false" }, { "1", "0" }), text)
+end
+
 local MEMBERS = list.set "null boolean number text json uuid"
 
 ---A value as a member of a document.

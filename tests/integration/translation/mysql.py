@@ -24,6 +24,12 @@ age <=> NULL
 age > 0 XOR active
 NOT age
 age = '7'
+if(id > 2, 'A', 'b') = 'a'
+concat(id, 'A') LIKE '%a'
+json_unquote(json_extract(doc, '$.b.c')) = 'X'
+json_extract(doc, '$.t') = true
+json_value(doc, '$.t')
+concat(ifnull(salary, 0))
 status = 2
 status IN (1, 3)
 status > 1

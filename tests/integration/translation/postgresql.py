@@ -1,3 +1,5 @@
+from support.mysql import IS_MARIADB
+
 from . import PORTABLE, PORTABLE_CHECKS, cases, person, selected, tables
 
 PERSON = person("timestamptz(0)", "state", "jsonb")
@@ -31,6 +33,8 @@ seen::date
 seen::timestamp(0)
 born::timestamp
 seen::time
+seen::time(0)
+seen::timestamptz(0)
 age IS DISTINCT FROM 7
 age IS NOT DISTINCT FROM NULL
 name ILIKE 'ANN%'
@@ -213,6 +217,7 @@ NOW = cases("""
 timestamptz DEFAULT now()
 timestamptz(0) DEFAULT CURRENT_TIMESTAMP
 timestamp DEFAULT now()
+timestamptz DEFAULT now()::timestamptz(0)
 timestamp DEFAULT ('now'::text)::timestamp
 timestamp(3) DEFAULT LOCALTIMESTAMP
 timestamp DEFAULT (now() AT TIME ZONE 'utc')
@@ -223,9 +228,11 @@ timestamptz DEFAULT timezone('utc', now())
 RANDOM = cases("""
 uuid DEFAULT gen_random_uuid()
 text DEFAULT gen_random_uuid()::text
-[mssql sqlite] text DEFAULT md5(random()::text)
 float8 DEFAULT random()
 """)
+
+# MySQL 9.6 has no MD5.
+RANDOM += cases("[mssql sqlite] text DEFAULT md5(random()::text)") if IS_MARIADB else []
 
 UNIQUE = cases("""
 [mysql] (lower(name))

@@ -32,6 +32,10 @@ cast(email AS integer)
 max(age, 10) + min(id, 3)
 round(score / 3, 2)
 round(id) / 2
+cast(id AS numeric) / 2
+row_number() OVER (ORDER BY json_extract(json_array(id * 3), '$[0]') DESC)
+rank() OVER (ORDER BY json_extract(doc, '$.b.c'))
+[mysql postgresql] max(json_extract(doc, '$.a')) OVER ()
 instr(name, 'n')
 trim(email, 'am')
 hex(name)
