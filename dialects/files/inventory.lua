@@ -162,7 +162,9 @@ function inventory.take(files, connection)
   end
   if present[""] then return by_label(files, single(files, present[""])) end
   if not files.is_target and not next(present) and not files.location.exists then
-    failure.refuse(("there is no file or directory %s"):format(files.location.shown))
+    local shown = files.location.shown
+    local hint = shown:find "[*?]" and "name the directory, and choose among its files with --table"
+    failure.refuse("there is no file or directory " .. shown, hint)
   end
   local exported = next(present) and commands.ask(connection, "manifest", { member = "tables" })
   add_exported(files, holdings, exported or {}, present)

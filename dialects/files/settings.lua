@@ -61,6 +61,9 @@ end
 function settings.codec(options, format, file)
   local is_text = CODECS[format][1] == "null"
   local named = is_text and file and (select(3, location.split_name(file, format)) or "null")
+  if named == "bzip2" or named == "xz" then
+    failure.refuse(("%s is read, but not written"):format(named), "end the name in .gz or .zst")
+  end
   local word = options.codec or named or CODECS[format][1]
   local codec = choice("codec", ({ none = "null", zstandard = "zstd" })[word] or word, CODECS[format])
   local suffix = is_text and ({ gzip = ".gz", zstd = ".zst" })[codec] or ""
@@ -89,10 +92,11 @@ local function null_marker(given, separator)
   return given
 end
 
----A pattern such as DD/MM/YYYY, or Java's yyyy-MM-dd'T'HH:mm:ss, as strptime's. The time of day needs none.
+---A pattern such as DD/MM/YYYY, or Java's yyyy-MM-dd'T'HH:mm:ss, as strptime's. The time of day needs none,
+---but only an ISO date may have a zone after it.
 local function from_letters(given)
   local day, time = given:upper():match "^(.-)[ ,'T]+(H.*)$"
-  if time and not time:find "^HH?:MM[:.S]* ?A?$" then return nil end
+  if time and not time:find "^HH?:MM[:.S]* ?A?$" and day ~= "YYYY-MM-DD" then return nil end
   local pattern = (day or given:upper()):gsub("Y+", DATE_FIELDS):gsub("M+", DATE_FIELDS):gsub("D+", DATE_FIELDS)
   return not pattern:gsub("%%%a", ""):find "%a" and pattern or nil
 end

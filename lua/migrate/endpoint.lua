@@ -18,6 +18,26 @@ local ALIASES = {
 }
 local SCHEMES = { "mysql", "mariadb", "postgresql", "mssql", "sqlite", "odbc", "avro", "jsonl", "csv", "parquet" }
 
+local THROUGH_ODBC, NAME_A_FORMAT = "read it through odbc:CONNECTION-STRING", "put a format before it, as in avro:"
+local NO_DIALECT = {
+  oracle = THROUGH_ODBC,
+  db2 = THROUGH_ODBC,
+  s3 = NAME_A_FORMAT .. "s3://BUCKET/PATH",
+  hdfs = NAME_A_FORMAT .. "hdfs://NAMENODE/PATH",
+  file = NAME_A_FORMAT .. "PATH",
+}
+
+-- The scheme that a path lacks, by its extension.
+local FORMATS = {
+  csv = "csv",
+  tsv = "csv",
+  jsonl = "jsonl",
+  ndjson = "jsonl",
+  json = "jsonl",
+  avro = "avro",
+  parquet = "parquet",
+}
+
 local search_path
 
 local function search_directory(module)
@@ -41,8 +61,7 @@ local function new_dialect(scheme, options)
   if not found then
     failure.refuse(
       "there is no dialect " .. scheme,
-      (scheme == "oracle" or scheme == "db2") and "read it through odbc:CONNECTION-STRING"
-        or spelling.hint(scheme, SCHEMES, "it is one of: " .. table.concat(SCHEMES, ", "))
+      NO_DIALECT[scheme] or spelling.hint(scheme, SCHEMES, "it is one of: " .. table.concat(SCHEMES, ", "))
     )
   end
   return require(module):extend { options = options }
@@ -64,12 +83,11 @@ end
 
 ---A mistyped URL or a missing scheme must not quietly become a new SQLite file.
 local function check_bare_path(path, file)
-  local extension = (path:match "%.(%w+)$" or ""):lower()
-  if list.set "csv jsonl avro parquet"[extension] or file and file.kind == "directory" then
-    failure.refuse(
-      path .. " is not a SQLite file",
-      ("say what it holds, as in %s:%s"):format(file and file.kind == "directory" and "avro" or extension, path)
-    )
+  local extension = (path:lower():gsub("%.gz$", ""):match "%.(%w+)$" or "")
+  local is_directory = file and file.kind == "directory" or path:find "/$"
+  local format = FORMATS[extension] or is_directory and "avro"
+  if format then
+    failure.refuse(path .. " is not a SQLite file", ("say what it holds, as in %s:%s"):format(format, path))
   elseif extension == "sql" then
     failure.refuse(path .. " is not a SQLite file", "load a dump into a server first, and give that server's URL")
   elseif not file and not list.set "db db3 sqlite sqlite3"[extension] then

@@ -58,6 +58,7 @@ SAVED = {
     "marked nulls": (CLEAN.replace('"",,', ",NA,NA"), "--null", "NA"),
     "order of a date": (CLEAN.replace("2024-01-31", "31-01-2024").replace("2023-02-01", "1.2.2023"),
                         "--date-format", "dmy"),
+    "iso pattern": (CLEAN, "--date-format", "yyyy-MM-dd'T'HH:mm:ssXXX"),
     "java pattern": (CLEAN.replace("2024-01-31", "31 January 2024").replace("2023-02-01", "1 February 2023"),
                      "--date-format", "d MMMM yyyy HH:mm:ss"),
     "short years": (CLEAN.replace("2024-01-31", "24/31/1").replace("2023-02-01", "23/1/2"),
@@ -83,6 +84,7 @@ REFUSED = {
     "short row": ("t.csv", 'a,b\n1,"x\ny"\n2\n', "line 4", "1 field"),
     "open quote": ("t.csv", 'a,b\n1,2\n3,"x\n4,5\n', "line 3", "quote"),
     "workbook": ("t.csv", b"PK\3\4\x14\0", "workbook", "save"),
+    "gzip by another name": ("t.csv", gzip.compress(CLEAN.encode()), "gzip data", ".gz"),
     "empty": ("t.csv", "", "empty", "t.csv"),
     "cut gzip": ("t.csv.gz", gzip.compress(CLEAN.encode())[:-5], "ends too early", "t.csv.gz"),
     "cut record": ("t.jsonl", '{"a": 1}\n{"a": 2', "line 2", "middle of a record"),
@@ -246,6 +248,13 @@ def test_the_load_of_one_large_file_resumes(migrate, database):
     assert 0 < database.count("t") < 400
     migrate("copy", "csv:t.csv", database, *PAGES, "--verify")
     assert database.rows("SELECT * FROM t ORDER BY n") == [(n, "two\nlines") for n in range(400)]
+
+
+@pytest.mark.parametrize("place, hint", [("t.json", "jsonl:t.json"), ("t.tsv.gz", "csv:t.tsv.gz"),
+                                          ("out/", "avro:out/"), ("file:///t.csv", "avro:PATH"),
+                                          ("csv:*.csv", "--table")])
+def test_a_hurried_location_is_told_its_form(migrate, place, hint):
+    migrate("tables", place, status=2).says(hint)
 
 
 def test_files_take_no_sql(load, database):

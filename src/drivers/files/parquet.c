@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* A row group waits in memory, compressed, until it is whole. */
-enum { GROUP_BYTES = 6 << 20, COLUMN_METADATA_BYTES = 160 };
+enum { GROUP_BYTES = 6 << 20, BLOCK_BYTES = 1 << 20, COLUMN_METADATA_BYTES = 160 };
 
 enum { TYPE_BOOLEAN, TYPE_INT32, TYPE_INT64, TYPE_FLOAT = 4, TYPE_DOUBLE, TYPE_BYTE_ARRAY, TYPE_FIXED };
 enum { ENCODING_PLAIN, ENCODING_RLE = 3 };
@@ -27,16 +27,21 @@ typedef struct parquet_type {
     int physical, converted, logical;
 } parquet_type;
 
+typedef struct page_span {
+    size_t start, size;
+} page_span;
+
 typedef struct chunk {
     int physical;
     buffer values, defined; /* of the open page */
     size_t page_values;
-    buffer pages;
-    int64_t plain_bytes, nulls, min, max;
+    buffer spans; /* a page_span in the group's `pages` for each closed page */
+    int64_t packed_bytes, plain_bytes, nulls, min, max;
 } chunk;
 
 typedef struct parquet_state {
     chunk *chunks;
+    buffer pages; /* of all columns, since a buffer for each would leave as much again in pieces as it grew */
     int64_t group_rows;
     buffer groups; /* their metadata */
     size_t group_count;
@@ -77,8 +82,8 @@ static parquet_type type_of(const field *stored)
 
 static void reset_chunk(chunk *column)
 {
-    column->pages.size = 0;
-    column->plain_bytes = column->nulls = 0;
+    column->spans.size = 0;
+    column->packed_bytes = column->plain_bytes = column->nulls = 0;
     column->min = INT64_MAX;
     column->max = INT64_MIN;
 }
@@ -173,10 +178,11 @@ static void gather_page(buffer *page, chunk *column)
 
 static void close_page(writer *self, chunk *column)
 {
+    buffer *pages = &((parquet_state *)self->state)->pages;
     gather_page(&self->block, column);
     const buffer *packed = compressor_pack(&self->compressor, &self->block);
-    size_t start = column->pages.size;
-    thrift header = {.out = &column->pages};
+    size_t start = pages->size;
+    thrift header = {.out = pages};
     thrift_i32(&header, 1, 0); /* a data page */
     thrift_i32(&header, 2, (int64_t)self->block.size);
     thrift_i32(&header, 3, (int64_t)packed->size);
@@ -188,9 +194,12 @@ static void close_page(writer *self, chunk *column)
     thrift_i32(&data, 4, ENCODING_RLE);
     thrift_end(&data);
     thrift_end(&header);
-    column->plain_bytes += (int64_t)(column->pages.size - start + self->block.size);
-    buffer_add(&column->pages, packed->bytes, packed->size);
-    self->owed_bytes += column->pages.size - start;
+    column->plain_bytes += (int64_t)(pages->size - start + self->block.size);
+    buffer_add(pages, packed->bytes, packed->size);
+    page_span span = {.start = start, .size = pages->size - start};
+    buffer_add(&column->spans, &span, sizeof span);
+    column->packed_bytes += (int64_t)span.size;
+    self->owed_bytes += span.size;
 }
 
 static void describe_statistics(thrift statistics, const chunk *column)
@@ -222,11 +231,22 @@ static void describe_chunk(const writer *self, const field *stored, const chunk 
     thrift_i32(&metadata, 4, codecs[self->compressor.method]);
     thrift_i64(&metadata, 5, state->group_rows);
     thrift_i64(&metadata, 6, column->plain_bytes);
-    thrift_i64(&metadata, 7, (int64_t)column->pages.size);
+    thrift_i64(&metadata, 7, column->packed_bytes);
     thrift_i64(&metadata, 9, (int64_t)self->bytes);
     describe_statistics(thrift_struct(&metadata, 12), column);
     thrift_end(&metadata);
     thrift_end(&entry);
+}
+
+static status emit_chunk(writer *self, const chunk *column, error *err)
+{
+    const parquet_state *state = self->state;
+    page_span span;
+    for (size_t at = 0; at < column->spans.size; at += sizeof span) {
+        memcpy(&span, column->spans.bytes + at, sizeof span);
+        TRY(writer_emit(self, state->pages.bytes + span.start, span.size, err));
+    }
+    return OK;
 }
 
 static status close_group(writer *self, error *err)
@@ -238,7 +258,7 @@ static status close_group(writer *self, error *err)
     for (size_t i = 0; i < self->width; i++) {
         chunk *column = &state->chunks[i];
         describe_chunk(self, &self->fields[i], column);
-        TRY(writer_emit(self, column->pages.bytes, column->pages.size, err));
+        TRY(emit_chunk(self, column, err));
         plain_bytes += column->plain_bytes;
         reset_chunk(column);
     }
@@ -246,6 +266,7 @@ static status close_group(writer *self, error *err)
     thrift_i64(&group, 3, state->group_rows);
     thrift_end(&group);
     state->group_rows = 0;
+    state->pages.size = 0;
     state->group_count++;
     owe_footer(self);
     return OK;
@@ -254,13 +275,12 @@ static status close_group(writer *self, error *err)
 static status flush(writer *self, error *err)
 {
     parquet_state *state = self->state;
-    size_t group_bytes = 0;
-    for (size_t i = 0; i < self->width; i++) {
+    if (state->pages.capacity == 0 && self->held_bytes >= BLOCK_BYTES)
+        buffer_grow(&state->pages, GROUP_BYTES + 2 * BLOCK_BYTES);
+    for (size_t i = 0; i < self->width; i++)
         close_page(self, &state->chunks[i]);
-        group_bytes += state->chunks[i].pages.size;
-    }
     state->group_rows += (int64_t)self->block_rows;
-    return group_bytes < GROUP_BYTES ? OK : close_group(self, err);
+    return state->pages.size < GROUP_BYTES ? OK : close_group(self, err);
 }
 
 static void describe_logical_type(thrift choice, const field *stored, int logical)
@@ -341,14 +361,15 @@ static void release(writer *self)
     for (size_t i = 0; state->chunks && i < self->width; i++) {
         buffer_free(&state->chunks[i].values);
         buffer_free(&state->chunks[i].defined);
-        buffer_free(&state->chunks[i].pages);
+        buffer_free(&state->chunks[i].spans);
     }
     free(state->chunks);
+    buffer_free(&state->pages);
     buffer_free(&state->groups);
 }
 
 const writer_format parquet_writer = {.state_size = sizeof(parquet_state),
-                                      .block_bytes = 1 << 20,
+                                      .block_bytes = BLOCK_BYTES,
                                       .begin = begin,
                                       .add = add,
                                       .flush = flush,

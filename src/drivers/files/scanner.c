@@ -53,6 +53,28 @@ status scanner_skip_line(scanner *self, error *err)
     return OK;
 }
 
+/* These would otherwise be taken for text in some other encoding. */
+static status refuse_binary(const char *start, error *err)
+{
+    static const struct {
+        const char *signature, *name, *hint;
+    } kinds[] = {
+        {"PK\3\4", "a workbook or a zip archive", "save the sheet as CSV, or unpack the archive"},
+        {"\xD0\xCF\x11\xE0", "an old workbook", "save the sheet as CSV"},
+        {"\x1F\x8B\x08", "gzip data", "end its name in .gz, or pipe it through zcat"},
+        {"\x28\xB5\x2F\xFD", "zstd data", "end its name in .zst, or pipe it through zstdcat"},
+        {"Obj\1", "Avro", "read it as avro:LOCATION"},
+        {"PAR1\x15", "Parquet", "Parquet is written, but not read"},
+    };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (strncmp(start, kinds[i].signature, strlen(kinds[i].signature)) == 0) {
+            error_set(err, ERROR_OTHER, "this is %s, not text", kinds[i].name);
+            return error_hint(err, "%s", kinds[i].hint);
+        }
+    }
+    return OK;
+}
+
 static status begin_text(scanner *self, error *err)
 {
     const char *encoding = member_text(self->settings, "encoding");
@@ -65,11 +87,8 @@ static status begin_text(scanner *self, error *err)
         input_add_stage(&self->in, recoder);
     }
     self->line = self->next_line = 1;
-    TRY(input_need(&self->in, 4, err));
-    if (strncmp(self->in.at, "PK\3\4", 4) == 0) {
-        error_set(err, ERROR_OTHER, "this is a workbook or a zip archive, not text");
-        return error_hint(err, "save the sheet as CSV, or unpack the archive");
-    }
+    TRY(input_need(&self->in, 8, err));
+    TRY(refuse_binary(self->in.at, err));
     if (strncmp(self->in.at, "\xEF\xBB\xBF", 3) == 0)
         self->in.at += 3;
     for (int64_t left = member_integer(self->settings, "skip_lines"); left > 0 && *self->in.at; left--) {
