@@ -5,7 +5,7 @@ local objects = require "dialects.mysql.objects"
 
 local MySQL = {}
 
-local PARALLEL_BYTES, ARRAY_PACKET_BYTES = 8 * 1024 * 1024, 4 * 1024 * 1024
+local PARALLEL_BYTES, ROOMY_PACKET_BYTES = 8 * 1024 * 1024, 4 * 1024 * 1024
 
 local NAMES = {
   [[SELECT table_name AS name, CASE table_type WHEN 'VIEW' THEN 'view' WHEN 'SEQUENCE' THEN 'sequence' ELSE 'table' END
@@ -71,11 +71,13 @@ function MySQL:placeholder(column)
     or self:write_expression(column, "?")
 end
 
+local function takes_plain_values(self, load)
+  return tonumber(self.server.packet_bytes) >= ROOMY_PACKET_BYTES and load.insert_row:find "^%(%?[, ?]*%)$"
+end
+
 -- MariaDB 10.11 computes some expressions only once for a whole array of rows.
 local function takes_arrays(self, load)
-  return self.flavor == "mariadb"
-    and tonumber(self.server.packet_bytes) >= ARRAY_PACKET_BYTES
-    and load.insert_row:find "^%(%?[, ?]*%)$"
+  return self.flavor == "mariadb" and takes_plain_values(self, load)
 end
 
 function MySQL:load(relation, columns)
@@ -102,6 +104,7 @@ function MySQL:load(relation, columns)
     end)
   local large = ((relation.source or {}).bytes or 0) > PARALLEL_BYTES and self.options.jobs ~= 1
   load.format = takes_arrays(self, load) and (not load.bulk or locks and large) and "arrays" or nil
+  load.spelling = takes_plain_values(self, load) and { "SHOW WARNINGS LIMIT 1" } or nil
   return load
 end
 

@@ -212,7 +212,7 @@ end
 function PostgreSQL:wire(column)
   local name = self:base_name(column)
   -- What a sum of money means depends on the locale, so between like engines it travels as it is stored.
-  return name == "money" and self:is_like(column) and "int8"
+  return name == "money" and self:is_like(column) and "money"
     or is_duration(self, column) and "interval"
     or column.type.kind == "enum" and "text"
     or TYPES[name] and TYPES[name].wire
@@ -248,7 +248,7 @@ function PostgreSQL:transfer(column)
     transfer.min, transfer.max = FIRST_MICROSECOND, LAST_MICROSECOND
   elseif wire == "interval" then
     transfer.kind, transfer.precision = "time", 6
-  elseif wire == "int8" and transfer.kind == "decimal" then
+  elseif wire == "money" then
     transfer.kind = "integer"
   end
   return transfer

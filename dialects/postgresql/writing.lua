@@ -152,7 +152,10 @@ function PostgreSQL:load(relation, columns)
   local as_text = list.find(columns, function(column)
     return not self:wire(column)
   end)
-  return copy_in(self, relation, columns, not as_text)
+  local load = copy_in(self, relation, columns, not as_text)
+  load.insert_head = Base.load(self, relation, columns).insert_head:gsub("VALUES $", "OVERRIDING SYSTEM VALUE %0")
+  load.spelling = columns[1] and {}
+  return load
 end
 
 -- An older server may take a new value, such as an infinite interval, for another.

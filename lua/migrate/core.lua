@@ -17,6 +17,11 @@ local Connection = {}
 ---@return Row[] rows of all the statements; servers give every value as text
 function Connection:execute(statements) end
 
+---Sends queries ahead where the driver can, in place of any that are unread. Flows must then read just these,
+---in order, before anything else is run. Waits.
+---@param queries string[]
+function Connection:ask(queries) end
+
 ---One row for each result column of a query that is not run. Waits.
 ---@param query string
 ---@return Row[]
@@ -41,6 +46,7 @@ function core.connect(driver, parameters) end
 ---@field insert_head? string
 ---@field insert_row? string
 ---@field replaces? boolean
+---@field spelling? string[] its rows may go as literals; these statements then give a row if one was altered
 ---@field before? string[] statements to run before each load, inside its transaction
 ---@field after? string[] and after it
 
@@ -57,11 +63,13 @@ function core.connect(driver, parameters) end
 ---@field rows integer rows that were loaded
 ---@field digest string of the rows as they were read, in any order
 ---@field altered table<string, integer>[] by column position, how many values each coercion changed
+---@field spelled string[] the INSERTs that `spell` has left to the caller
 
 ---@class MoveOptions
 ---@field reject? fun(row: string, reason: string, hint: string) takes an unfit row as JSON, or raises
 ---@field savepoint? {set: string, undo: string, keep: string?} load in pieces, to find the rows that are refused
 ---@field throttle? Throttle
+---@field spell? boolean spare the round trips of a load with few rows, which must have `spelling`
 ---@field read_ahead? boolean read on a second thread, which pays when no other page is being moved
 
 ---@class Flow the way of one table's rows: read, hook, convert, load

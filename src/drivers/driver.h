@@ -59,6 +59,10 @@ struct driver {
      * whatever the dialect needs to know its type. */
     MUST_CHECK status (*describe)(connection *link, const char *query, row_sink *sink, error *err);
 
+    /* Optional. Discards what was asked before, and sends queries at one stroke. The connection's next uses
+     * must be to read them, in order, or to ask again. */
+    MUST_CHECK status (*ask)(connection *link, const char *const *queries, size_t count, error *err);
+
     /* Starts a query whose result streams. `columns` must outlive the reader. */
     MUST_CHECK status (*read_open)(connection *link, const char *query, const column *columns, size_t width,
                                    reader **opened, error *err);
@@ -76,6 +80,9 @@ struct driver {
      * been checked against the columns: each is NULL or of its column's kind, apart from VALUE_ANY and
      * `holds_bad_dates`. */
     MUST_CHECK status (*load)(connection *link, const load_spec *spec, batch_source *source, error *err);
+
+    /* Optional. Appends an INSERT that holds such rows as literals, which can share a round trip. */
+    void (*spell)(buffer *out, const load_spec *spec, const batch *rows);
 
     /* Optional; see log.h. */
     const struct log_methods *log;

@@ -1,5 +1,6 @@
 #include "drivers/tabbed.h"
 
+#include "model/number.h"
 #include "model/text.h"
 
 /* Whether any of eight bytes may need an escape: one below 14, or a backslash. */
@@ -31,10 +32,24 @@ static char *write_escaped(char *out, const char *text, const char *end)
     return out;
 }
 
-static char *write_cell(char *out, const column *field, const value *cell)
+static char *write_hundredths(char *out, int64_t number)
+{
+    uint64_t size = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    out = number_write_unsigned(number < 0 ? mempcpy(out, "-", 1) : out, size / 100);
+    return number_write_padded(mempcpy(out, ".", 1), size % 100, 2);
+}
+
+static size_t room_for(const value *cell)
+{
+    return (size_t)cell->size * 2 + TEXT_SCALAR_MAX + 1;
+}
+
+static inline char *write_cell(char *out, const column *field, const value *cell)
 {
     if (cell->kind == VALUE_NULL)
         return mempcpy(out, "\\N", 2);
+    if (*field->wire == 'm' && strcmp(field->wire, "money") == 0)
+        return write_hundredths(out, cell->integer);
     if (!value_has_bytes(cell) || cell->kind == VALUE_UUID)
         return text_write_scalar(out, cell);
     if (cell->kind == VALUE_BINARY && strcmp(field->wire, "bytea") == 0)
@@ -49,8 +64,7 @@ void tabbed_write(buffer *out, const column *columns, const batch *rows)
     for (size_t row = 0; row < rows->rows; row++) {
         const value *cells = batch_row(rows, row);
         for (size_t i = 0; i < rows->width; i++) {
-            char *at = write_cell(buffer_reserve(out, (size_t)cells[i].size * 2 + TEXT_SCALAR_MAX + 1),
-                                  &columns[i], &cells[i]);
+            char *at = write_cell(buffer_reserve(out, room_for(&cells[i])), &columns[i], &cells[i]);
             *at = '\t';
             buffer_commit(out, at + 1);
         }
@@ -58,4 +72,37 @@ void tabbed_write(buffer *out, const column *columns, const batch *rows)
             buffer_add_byte(out, '\n');
         out->bytes[out->size - 1] = '\n';
     }
+}
+
+static void write_quoted(buffer *out, const char *prefix, const char *text, const char *end)
+{
+    buffer_add_text(out, prefix);
+    char *at = buffer_reserve(out, (size_t)(end - text) * 2 + 2);
+    for (*at++ = '\''; text < end; text++) {
+        if (*text == '\'' || *text == '\0')
+            at = mempcpy(at, *text ? "''" : "\\0", 2);
+        else
+            *at++ = *text;
+    }
+    buffer_commit(out, mempcpy(at, "'", 1));
+}
+
+void tabbed_write_insert(buffer *out, const load_spec *spec, const literal_style *style, const batch *rows)
+{
+    buffer scratch = {0};
+    buffer_add_text(out, spec->insert_head);
+    for (size_t i = 0; i < rows->rows * rows->width; i++) {
+        const value *cell = &rows->cells[i];
+        buffer_add_text(out, i == 0 ? "(" : i % rows->width == 0 ? "),(" : ",");
+        char *text = buffer_reserve(&scratch, room_for(cell));
+        char *end = write_cell(text, &spec->columns[i % rows->width], cell);
+        if (cell->kind == VALUE_NULL)
+            buffer_add_text(out, "NULL");
+        else if (style->bare_integers && (cell->kind == VALUE_INTEGER || cell->kind == VALUE_BOOLEAN))
+            buffer_add(out, text, (size_t)(end - text));
+        else
+            write_quoted(out, cell->kind == VALUE_BINARY ? style->binary_prefix : style->prefix, text, end);
+    }
+    buffer_add_byte(out, ')');
+    buffer_free(&scratch);
 }

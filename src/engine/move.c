@@ -65,3 +65,20 @@ status move_rows(stream *rows, connection *target, const savepoint *careful, err
         TRY(load_carefully(rows, 0, next->rows, target, careful, err));
     }
 }
+
+status move_or_spell(stream *rows, connection *target, buffer *spelled, error *err)
+{
+    enum { SPELLED_BYTES = 256 * 1024 };
+    for (const batch *next; spelled->size < SPELLED_BYTES;) {
+        TRY(rows->base.next(&rows->base, &next, err));
+        if (!next)
+            return OK;
+        if (next->bytes >= SPELLED_BYTES) {
+            TRY(load(rows->flow, single_batch_init(&(single_batch){0}, next), target, err));
+            break;
+        }
+        target->driver->spell(spelled, &rows->flow->load, next);
+        buffer_add_byte(spelled, '\0');
+    }
+    return move_rows(rows, target, NULL, err);
+}

@@ -51,6 +51,21 @@ static int execute(lua_State *lua)
     return outcome == OK ? 1 : script_raise(lua, &err);
 }
 
+static int ask(lua_State *lua)
+{
+    connection *link = script_connection(lua, 1);
+    if (!link->driver->ask)
+        return 0;
+    arena texts = {0};
+    statements queries = script_statements(lua, 2, &texts);
+    error err;
+    script_unlock();
+    status outcome = link->driver->ask(link, queries.texts, queries.count, &err);
+    script_lock();
+    arena_free(&texts);
+    return outcome == OK ? 0 : script_raise(lua, &err);
+}
+
 static int describe(lua_State *lua)
 {
     connection *link = script_connection(lua, 1);
@@ -91,8 +106,13 @@ const parameter *script_parameters(lua_State *lua, int index, arena *storage)
 static int open_connection(lua_State *lua)
 {
     static const luaL_Reg methods[] = {
-        {"execute", execute},       {"describe", describe},        {"close", close_connection},
-        {"__gc", close_connection}, {"__close", close_connection}, {NULL, NULL},
+        {"execute", execute},
+        {"ask", ask},
+        {"describe", describe},
+        {"close", close_connection},
+        {"__gc", close_connection},
+        {"__close", close_connection},
+        {NULL, NULL},
     };
     const driver *found;
     error err;

@@ -83,6 +83,16 @@ static void push_moved(lua_State *lua, const stream *rows)
     lua_setfield(lua, -2, "altered");
 }
 
+static void set_spelled(lua_State *lua, const buffer *spelled)
+{
+    lua_newtable(lua);
+    for (size_t at = 0; at < spelled->size; at += strlen(spelled->bytes + at) + 1) {
+        lua_pushstring(lua, spelled->bytes + at);
+        lua_rawseti(lua, -2, (lua_Integer)lua_rawlen(lua, -2) + 1);
+    }
+    lua_setfield(lua, -2, "spelled");
+}
+
 int script_run_pass(lua_State *lua, script_pass *pass)
 {
     lua_supervisor over = read_supervisor(lua, pass);
@@ -93,18 +103,23 @@ int script_run_pass(lua_State *lua, script_pass *pass)
             (savepoint){script_text_field(lua, -1, "set", &texts), script_text_field(lua, -1, "undo", &texts),
                         script_text_field(lua, -1, "keep", &texts)};
     flow *way = script_flow(lua, pass->flow_index);
+    lua_getfield(lua, pass->options_index, "spell");
+    bool spells = lua_toboolean(lua, -1) && pass->target && pass->target->driver->spell && !careful.set;
+    buffer spelled = {0};
     stream rows;
     error err;
 
     script_unlock();
     status outcome = stream_open(&rows, way, &over.base, pass->source, pass->query, &err);
     if (outcome == OK)
-        outcome = pass->target ? move_rows(&rows, pass->target, careful.set ? &careful : NULL, &err)
-                               : pass->consume(pass, &rows, &err);
+        outcome = spells         ? move_or_spell(&rows, pass->target, &spelled, &err)
+                  : pass->target ? move_rows(&rows, pass->target, careful.set ? &careful : NULL, &err)
+                                 : pass->consume(pass, &rows, &err);
     bool from_target = outcome != OK && pass->target && !rows.failed;
     script_lock();
     if (outcome == OK) {
         push_moved(lua, &rows);
+        set_spelled(lua, &spelled);
     } else {
         way->progress -= rows.rows_read;
         script_push_failure(lua, &err);
@@ -116,6 +131,7 @@ int script_run_pass(lua_State *lua, script_pass *pass)
     stream_close(&rows,
                  outcome == OK || (from_target && (err.kind == ERROR_UNFIT || err.kind == ERROR_CONFLICT)));
     arena_free(&texts);
+    buffer_free(&spelled);
     script_lock();
     return outcome == OK ? 1 : lua_error(lua);
 }

@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 from support import extremes
+from support.proxy import Proxy
 from support.values import Geometry, assert_same_rows, assert_same_tables
 
 
@@ -19,6 +20,25 @@ def test_every_type_arrives_unchanged_through_inserts(migrate, source, target):
     extremes.create(source)
     with target.server.changed(local_infile=0):
         migrate("copy", source, target)
+    assert_same_tables(source, target)
+
+
+@pytest.mark.routes(target="mysql postgresql")
+def test_every_type_arrives_unchanged_in_a_distant_target(migrate, source, target):
+    extremes.create(source)
+    requests = []
+    with Proxy(target.server, round_trip_seconds=0.003) as proxy:
+        proxy.watch(lambda number, data, link: requests.append(data))
+        migrate("copy", source, target.url_with(port=proxy.port), "--jobs", 2)
+    assert_same_tables(source, target)
+    assert not any(b"SAVEPOINT piece" in request for request in requests)
+    assert sum(b"FROM STDIN" in request or b"LOAD DATA" in request for request in requests) < len(source.tables()) / 2
+
+
+@pytest.mark.routes(source="postgresql", like=True)
+def test_no_type_is_changed_by_a_neighbour_that_travels_as_text(migrate, source, target):
+    source.execute(*(f"ALTER TABLE {table} ADD neighbour xml" for table in extremes.create(source)))
+    migrate("copy", source, target)
     assert_same_tables(source, target)
 
 

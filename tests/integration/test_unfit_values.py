@@ -5,6 +5,7 @@ import pytest
 
 from support import extremes
 from support.database import series
+from support.proxy import Proxy
 from support.values import assert_same_rows, assert_same_tables, differences
 
 ring = pytest.mark.routes(ring=True)
@@ -185,3 +186,17 @@ def test_a_cast_to_boolean_refuses_two_and_another_cast_is_its_remedy(migrate, s
     migrate("copy", source, target, "--cast", "tinyint(1)=boolean", status=1).says("flag", "4711")
     migrate("copy", source, target, "--restart")
     assert_same_tables(source, target)
+
+
+@pytest.mark.routes(source="mysql postgresql", target="mysql postgresql")
+@pytest.mark.parametrize("round_trip_seconds", [0, 0.003])
+def test_a_refused_row_is_found_among_tables_that_share_their_round_trips(migrate, source, target, round_trip_seconds):
+    for number in range(20):
+        source.execute(f"CREATE TABLE t{number} (id int PRIMARY KEY, v varchar(9))",
+                       f"INSERT INTO t{number} VALUES (1, '{number}'), (2, '{'[' if number == 12 else '[]'}')")
+    with Proxy(target.server, round_trip_seconds) as proxy:
+        command = "copy", source, target.url_with(port=proxy.port), "--cast", "t12.v=json", "--jobs", 2
+        migrate(*command, status=1).says("t12", "id=2")
+        assert migrate(*command, "--max-rejects", 1, "--json", status=3).tables["t12"]["rejected"] == 1
+    assert target.values("SELECT id FROM t12") == [1]
+    assert_same_tables(source, target, [f"t{number}" for number in range(20) if number != 12])

@@ -70,11 +70,18 @@ local function choose_columns(plan, mapping)
   if plan.target.traits.rows_only then failure.refuse("files cannot be upserted", "use append or replace") end
 end
 
+-- No copy carries accounts, so what is theirs does not make one incomplete.
+local OF_ACCOUNTS = list.set "privileges ownership"
+
 local function refuse_if_strict(plan)
-  if not plan.options.strict or #plan.not_carried == 0 then return end
-  failure.refuse("--strict: not everything can be carried: " .. list.join(plan.not_carried, "; ", function(object)
-    return ("%s %s (%s)"):format(object.kind, object.name, object.reason)
-  end), "leave those out with --exclude or a --script, or go on without --strict")
+  local missed = list.join(plan.options.strict and plan.not_carried or {}, "; ", function(object)
+    return not OF_ACCOUNTS[object.kind] and ("%s %s (%s)"):format(object.kind, object.name, object.reason)
+  end)
+  if missed == "" then return end
+  failure.refuse(
+    "--strict: not everything can be carried: " .. missed,
+    "leave those out with --exclude or a --script, or go on without --strict"
+  )
 end
 
 ---Decides each table's action, and matches the tables that the target has.

@@ -190,6 +190,7 @@ function copy.complete(plan, ledger)
     end
   end
   local omissions, problems = steps.findings(ledger, list.extend({}, plan.before, plan.after))
+  local refused = omissions[1] ~= nil
   omissions = list.extend({}, plan.not_carried, omissions)
   local result = { problems = problems, notes = plan.notes, phases = plan.job.context.phases }
   result.tables = list.map(plan.mappings, function(mapping)
@@ -201,9 +202,7 @@ function copy.complete(plan, ledger)
   result.todo_file = omissions[1] and write_to_do(plan, omissions)
   copy.report_rejects(result, plan.options)
   if plan.options.origin and not plan.options.shares_tables then describe_sharing(plan, result) end
-  if plan.options.strict and omissions[1] then
-    table.insert(problems, "--strict: the target refused some objects")
-  end
+  if plan.options.strict and refused then table.insert(problems, "--strict: the target refused some objects") end
   return result
 end
 

@@ -1,13 +1,9 @@
 -- The rows phase of a copy: each page is loaded once, and commits with its entry in the ledger.
+local Loader = require "migrate.run.loader"
 local Rejects = require "migrate.run.rejects"
-local core = require "migrate.core"
-local failure = require "migrate.failure"
-local flows = require "migrate.run.flows"
-local format = require "migrate.format"
 local list = require "migrate.list"
 local pages = require "migrate.run.pages"
 local recheck = require "migrate.run.recheck"
-local relay = require "migrate.run.relay"
 
 local rows = {}
 
@@ -62,71 +58,6 @@ function rows.totals(job, ledger, mapping)
   return totals
 end
 
-local function altered_by_name(mapping, moved)
-  local altered
-  for position, counts in pairs(moved.altered) do
-    for kind, count in pairs(counts) do
-      altered = list.merge(altered, { [kind .. ":" .. mapping.columns[position].name] = count })
-    end
-  end
-  return altered
-end
-
-local function move_page(job, page, gauge, reader, writer, options, draft)
-  local mapping, rejected_before = page.mapping, draft.count
-  gauge.began = gauge.began or core.clock()
-  gauge.active, options.read_ahead = true, page.read_ahead
-  local relayed = gauge.relay and not options.savepoint or nil
-  local flow = relayed and gauge.relay or gauge.flow
-  local query = relayed and relay.select(job, page)
-    or job.source:select(mapping.source, mapping.columns, page.condition)
-  local failed, moved = failure.catch(flow.move, flow, reader, query, writer, options)
-  if failed then
-    if relayed and failed.from_target and failed.kind == "other" then failed.kind = "unfit" end
-    error(list.merge(failed, { message = mapping.name .. ": " .. failed.message, mapping = mapping }), 0)
-  end
-  gauge.active = page.condition and not page.last
-  -- Pages overlap, and each is charged only the time that no earlier one was.
-  local since = math.max(gauge.began, gauge.accounted or 0)
-  gauge.accounted = core.clock()
-  return {
-    read = moved.read,
-    rows = moved.rows,
-    rejected = draft.count - rejected_before,
-    digest = moved.digest,
-    relayed = relayed,
-    altered = altered_by_name(mapping, moved),
-    seconds = format.rounded(gauge.accounted - since),
-  }
-end
-
-local function gauges_for(job, ledger, pending)
-  local gauges = {}
-  for _, page in ipairs(pending) do
-    local mapping = page.mapping
-    if not gauges[mapping] then
-      local load = flows.load(job, mapping, mapping.action == "upsert" and "upsert" or nil)
-      local flow, before = flows.from_source(job, mapping, load), rows.totals(job, ledger, mapping).read
-      local relaying = relay.flow_for(job, mapping)
-      gauges[mapping] = {
-        name = mapping.name,
-        total = mapping.source.rows,
-        flow = flow,
-        relay = relaying,
-        done = function()
-          return before + flow:progress() + (relaying and relaying:progress() or 0)
-        end,
-      }
-      gauges[#gauges + 1] = gauges[mapping]
-    end
-    gauges[mapping].final_page = page
-  end
-  for _, gauge in ipairs(gauges) do
-    gauge.final_page.last = true
-  end
-  return gauges
-end
-
 ---Loads those of the pages that the ledger lacks.
 ---@param job Job
 ---@param ledger Ledger
@@ -135,32 +66,14 @@ function rows.load(job, ledger, all)
   local pending = list.filter(all, function(page)
     return not ledger:get(page.item)
   end)
-  local rejects, gauges = Rejects.open(job.options, ledger), gauges_for(job, ledger, pending)
+  local loader = Loader.new(job, ledger, pending, function(mapping)
+    return rows.totals(job, ledger, mapping).read
+  end)
   local writers = job:writers_for(math.min(#job.readers, #pending))
   pages.choose_read_ahead(pending, #writers)
-  job.context.progress:show("rows", "row", gauges)
+  job.context.progress:show("rows", "row", loader.gauges)
   job:work_through(pages.in_transactions(pending, math.max(1, #writers)), #writers, function(group, worker)
-    local volatile = list.find(group, function(page)
-      return page.mapping.target.volatile
-    end)
-    flows.transact(job, writers[worker], rejects, function(options_for, draft)
-      local entries = {}
-      for _, page in ipairs(group) do
-        entries[page.item] = move_page(
-          job,
-          page,
-          gauges[page.mapping],
-          job.readers[worker],
-          writers[worker],
-          options_for(page.mapping.name, page.item),
-          draft
-        )
-      end
-      draft:keep()
-      ledger:commit(writers[worker], entries)
-    end, volatile ~= nil)
-    job.source:rest(job.readers[worker], #group)
-    job.context.advanced = true
+    loader:load(group, job.readers[worker], writers[worker])
   end)
   job.context.progress:hide()
 end

@@ -189,7 +189,7 @@ end
 function Runner:run_in_order(job, pending)
   for round = 1, math.maxinteger do
     local refused, count = {}, #pending
-    job:work_through(list.chunks(pending, STEPS_PER_BATCH), 1, function(batch)
+    job:work_through(list.chunks(pending, STEPS_PER_BATCH * 2), 1, function(batch)
       list.extend(refused, self:run_batch(job.control, batch, pending.last_try))
     end)
     if #refused == 0 then return end
@@ -211,19 +211,15 @@ function steps.run(job, ledger, phase, resumed)
     { target = job.target, context = job.context, ledger = ledger, resumed = resumed, done = 0 },
     Runner
   )
-  job.context.progress:show(
-    phase.name,
-    "step",
+  job.context.progress:show(phase.name, "step", {
     {
-      {
-        name = phase.name,
-        total = #pending,
-        done = function()
-          return self.done
-        end,
-      },
-    }
-  )
+      name = phase.name,
+      total = #pending,
+      done = function()
+        return self.done
+      end,
+    },
+  })
   job:timed(phase.name, phase.parallel and self.run_in_parallel or self.run_in_order, self, job, pending)
   job.context.progress:hide()
 end

@@ -182,6 +182,11 @@ static status log_in(MYSQL *server, const parameter *parameters, error *err)
 
 static void close_connection(connection *link)
 {
+    MYSQL_STMT *reading = ((maria_connection *)link)->reading;
+    if (reading) {
+        maria_hang_up(maria_server(link));
+        mysql_stmt_close(reading);
+    }
     mysql_close(maria_server(link));
     free(link);
 }
@@ -207,9 +212,11 @@ const driver mysql_driver = {
     .close = close_connection,
     .execute = execute,
     .describe = maria_describe,
+    .ask = maria_ask,
     .read_open = maria_read_open,
     .read = maria_read,
     .read_close = maria_read_close,
     .load = maria_load,
+    .spell = maria_spell,
     .log = &maria_log_methods,
 };

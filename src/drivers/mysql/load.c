@@ -184,3 +184,9 @@ status maria_load(connection *link, const load_spec *spec, batch_source *source,
     arena_free(&self.storage);
     return outcome;
 }
+
+void maria_spell(buffer *out, const load_spec *spec, const batch *rows)
+{
+    static const literal_style style = {.prefix = "", .binary_prefix = "_binary", .bare_integers = true};
+    tabbed_write_insert(out, spec, &style, rows);
+}

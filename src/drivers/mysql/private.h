@@ -12,6 +12,8 @@ typedef struct maria_connection {
     connection base;
     MYSQL *server;
     struct maria_feed *feed; /* the rows that a LOAD DATA in progress reads; otherwise NULL */
+    MYSQL_STMT *reading;     /* gives the result that is being read, and those of the queries that follow */
+    size_t asked;            /* how many those are */
 } maria_connection;
 
 static inline MYSQL *maria_server(connection *link)
@@ -28,12 +30,14 @@ void maria_hang_up(MYSQL *server);
 /* Answers the server's requests for a local file from `feed` alone, never from the disk. */
 void maria_serve_feed(maria_connection *link);
 
+MUST_CHECK status maria_ask(connection *link, const char *const *queries, size_t count, error *err);
 MUST_CHECK status maria_read_open(connection *link, const char *query, const column *columns, size_t width,
                                   reader **opened, error *err);
 MUST_CHECK status maria_read(reader *cursor, batch *rows, error *err);
 void maria_read_close(reader *cursor, bool drain);
 MUST_CHECK status maria_describe(connection *link, const char *query, row_sink *sink, error *err);
 MUST_CHECK status maria_load(connection *link, const load_spec *spec, batch_source *source, error *err);
+void maria_spell(buffer *out, const load_spec *spec, const batch *rows);
 
 /* Two ways to load: by its `bulk` statement, and as its `format` "arrays" asks. */
 MUST_CHECK status maria_load_data(connection *link, const load_spec *spec, batch_source *source, error *err);

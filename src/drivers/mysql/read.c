@@ -22,32 +22,77 @@ static void take_cell(void *context, unsigned index, unsigned char **at)
            : value_null();
 }
 
-static status start_query(maria_reader *self, const char *query, size_t width, error *err)
+static void end_reading(maria_connection *link)
 {
-    if (mariadb_stmt_execute_direct(self->statement, query, strlen(query)))
-        return maria_fail(maria_server(self->base.connection), self->statement, err);
-    if (mysql_stmt_field_count(self->statement) != width)
+    if (link->reading)
+        mysql_stmt_close(link->reading); /* it skips the results that are left */
+    link->reading = NULL;
+    link->asked = 0;
+}
+
+static status start_reading(maria_connection *link, const char *statement, error *err)
+{
+    link->reading = mysql_stmt_init(link->server);
+    if (mariadb_stmt_execute_direct(link->reading, statement, strlen(statement)) == 0)
+        return OK;
+    maria_fail(link->server, link->reading, err);
+    end_reading(link);
+    return FAILED;
+}
+
+/* Only MariaDB can prepare several queries as one. The first result is a stand-in, so that each of theirs is
+ * a next one. */
+status maria_ask(connection *link, const char *const *queries, size_t count, error *err)
+{
+    maria_connection *self = (maria_connection *)link;
+    end_reading(self);
+    if (count == 0 || !mariadb_connection(self->server))
+        return OK;
+    buffer block = {0};
+    buffer_add_text(&block, "BEGIN NOT ATOMIC SELECT 1 LIMIT 0;");
+    for (size_t i = 0; i < count; i++)
+        buffer_print(&block, "%s\n;", queries[i]);
+    buffer_add_text(&block, "END");
+    status outcome = start_reading(self, buffer_text(&block), err);
+    buffer_free(&block);
+    TRY(outcome);
+    self->asked = count;
+    return mysql_stmt_fetch(self->reading) == MYSQL_NO_DATA ? OK
+                                                            : maria_fail(self->server, self->reading, err);
+}
+
+static status open_result(maria_connection *link, const char *query, size_t width, error *err)
+{
+    if (link->asked == 0) {
+        TRY(start_reading(link, query, err));
+    } else {
+        link->asked--;
+        if (mysql_stmt_next_result(link->reading) != 0)
+            return maria_fail(link->server, link->reading, err);
+    }
+    if (mysql_stmt_field_count(link->reading) != width)
         return error_set(err, ERROR_OTHER, "the result does not match the table's columns");
-    const MYSQL_FIELD *fields = mariadb_stmt_fetch_fields(self->statement);
-    for (size_t i = 0; i < width; i++)
-        self->decoders[i] = maria_decoder_find(fields[i].type, fields[i].flags & UNSIGNED_FLAG);
-    mysql_stmt_attr_set(self->statement, STMT_ATTR_CB_USER_DATA, self);
-    mysql_stmt_attr_set(self->statement, STMT_ATTR_CB_RESULT, __extension__(const void *) take_cell);
     return OK;
 }
 
 status maria_read_open(connection *link, const char *query, const column *columns, size_t width,
                        reader **opened, error *err)
 {
-    maria_reader *self = memory_zeroed(1, sizeof *self);
-    *self = (maria_reader){.base.connection = link,
-                           .statement = mysql_stmt_init(maria_server(link)),
-                           .columns = columns,
-                           .decoders = memory_zeroed(width, sizeof *self->decoders)};
-    if (start_query(self, query, width, err) != OK) {
-        maria_read_close(&self->base, true);
+    maria_connection *own = (maria_connection *)link;
+    if (open_result(own, query, width, err) != OK) {
+        end_reading(own);
         return FAILED;
     }
+    maria_reader *self = memory_zeroed(1, sizeof *self);
+    *self = (maria_reader){.base.connection = link,
+                           .statement = own->reading,
+                           .columns = columns,
+                           .decoders = memory_zeroed(width, sizeof *self->decoders)};
+    const MYSQL_FIELD *fields = mariadb_stmt_fetch_fields(self->statement);
+    for (size_t i = 0; i < width; i++)
+        self->decoders[i] = maria_decoder_find(fields[i].type, fields[i].flags & UNSIGNED_FLAG);
+    mysql_stmt_attr_set(self->statement, STMT_ATTR_CB_USER_DATA, self);
+    mysql_stmt_attr_set(self->statement, STMT_ATTR_CB_RESULT, __extension__(const void *) take_cell);
     *opened = &self->base;
     return OK;
 }
@@ -70,9 +115,11 @@ status maria_read(reader *cursor, batch *rows, error *err)
 void maria_read_close(reader *cursor, bool drain)
 {
     maria_reader *self = (maria_reader *)cursor;
+    maria_connection *link = (maria_connection *)cursor->connection;
     if (!self->ended && !drain)
-        maria_hang_up(maria_server(cursor->connection));
-    mysql_stmt_close(self->statement);
+        maria_hang_up(link->server);
+    if (!self->ended || link->asked == 0)
+        end_reading(link);
     free(self->decoders);
     free(self);
 }

@@ -188,6 +188,7 @@ const postgresql_codec *postgresql_codec_find(const char *wire)
         {"int2", VALUE_INTEGER, 2, encode_word, decode_word},
         {"int4", VALUE_INTEGER, 4, encode_word, decode_word},
         {"int8", VALUE_INTEGER, 8, encode_word, decode_word},
+        {"money", VALUE_INTEGER, 8, encode_word, decode_word},
         {"float4", VALUE_FLOAT, 4, encode_float4, decode_float4},
         {"float8", VALUE_FLOAT, 8, encode_word, decode_word},
         {"numeric", VALUE_DECIMAL, 0, encode_numeric, decode_numeric},

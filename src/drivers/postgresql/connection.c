@@ -157,9 +157,11 @@ const driver postgresql_driver = {
     .close = close_connection,
     .execute = execute,
     .describe = describe,
+    .ask = postgresql_ask,
     .read_open = postgresql_read_open,
     .read = postgresql_read,
     .read_close = postgresql_read_close,
     .load = postgresql_load,
+    .spell = postgresql_spell,
     .log = &postgresql_log_methods,
 };

@@ -30,22 +30,46 @@ static const postgresql_codec **find_codecs(const column *columns, size_t width)
     return codecs;
 }
 
-static status start_copy(PGconn *server, const char *statement, ExecStatusType expected, error *err)
+static status expect(PGconn *server, PGresult *result, ExecStatusType expected, error *err)
 {
-    PGresult *result = PQexec(server, statement);
     status outcome = PQresultStatus(result) == expected ? OK : postgresql_fail(server, result, err);
     PQclear(result);
     return outcome;
 }
 
+/* After a failure the server skips the other queries. */
+static status await_asked(connection *link, ExecStatusType expected, error *err)
+{
+    PGconn *server = postgresql_server(link);
+    if (expect(server, PQgetResult(server), expected, err) == OK)
+        return OK;
+    ((postgresql_connection *)link)->asked = 0;
+    (void)!postgresql_finish(server, NULL, NULL, &(error){0});
+    return FAILED;
+}
+
+status postgresql_ask(connection *link, const char *const *queries, size_t count, error *err)
+{
+    postgresql_connection *self = (postgresql_connection *)link;
+    if (self->asked > 0) /* PQexec skips the results that are left */
+        TRY(expect(self->server, PQexec(self->server, ""), PGRES_EMPTY_QUERY, err));
+    buffer script = {0};
+    for (size_t i = 0; i < count; i++)
+        buffer_print(&script, "COPY (%s\n) TO STDOUT (FORMAT binary);", queries[i]);
+    bool sent = count == 0 || PQsendQuery(self->server, buffer_text(&script));
+    buffer_free(&script);
+    self->asked = sent ? count : 0;
+    return sent ? OK : postgresql_fail(self->server, NULL, err);
+}
+
 status postgresql_read_open(connection *link, const char *query, const column *columns, size_t width,
                             reader **opened, error *err)
 {
-    buffer statement = {0};
-    buffer_print(&statement, "COPY (%s\n) TO STDOUT (FORMAT binary)", query);
-    status outcome = start_copy(postgresql_server(link), buffer_text(&statement), PGRES_COPY_OUT, err);
-    buffer_free(&statement);
-    TRY(outcome);
+    size_t *asked = &((postgresql_connection *)link)->asked;
+    if (*asked == 0)
+        TRY(postgresql_ask(link, &query, 1, err));
+    --*asked;
+    TRY(await_asked(link, PGRES_COPY_OUT, err));
     postgresql_reader *self = memory_zeroed(1, sizeof *self);
     *self = (postgresql_reader){.base.connection = link,
                                 .codecs = find_codecs(columns, width),
@@ -63,7 +87,11 @@ static status next_message(postgresql_reader *self, int *size, error *err)
     if (*size >= 0)
         return OK;
     self->ended = true;
-    return *size == -1 ? postgresql_finish(server, NULL, NULL, err) : postgresql_fail(server, NULL, err);
+    if (*size != -1)
+        return postgresql_fail(server, NULL, err);
+    if (((postgresql_connection *)self->base.connection)->asked > 0)
+        return await_asked(self->base.connection, PGRES_COMMAND_OK, err);
+    return postgresql_finish(server, NULL, NULL, err);
 }
 
 status postgresql_read(reader *cursor, batch *rows, error *err)
@@ -157,7 +185,7 @@ status postgresql_load(connection *link, const load_spec *spec, batch_source *so
 {
     PGconn *server = postgresql_server(link);
     uint64_t sent = 0, stored = 0;
-    TRY(start_copy(server, spec->bulk, PGRES_COPY_IN, err));
+    TRY(expect(server, PQexec(server, spec->bulk), PGRES_COPY_IN, err));
     if (send_rows(server, spec, source, &sent, err) != OK) {
         error ignored; /* it only echoes that the COPY was given up */
         if (PQputCopyEnd(server, "the source failed") == 1)
@@ -168,4 +196,9 @@ status postgresql_load(connection *link, const load_spec *spec, batch_source *so
         return postgresql_fail(server, NULL, err);
     TRY(postgresql_finish(server, NULL, &stored, err));
     return driver_check_count(sent, stored, err);
+}
+
+void postgresql_spell(buffer *out, const load_spec *spec, const batch *rows)
+{
+    tabbed_write_insert(out, spec, &(literal_style){.prefix = "E", .binary_prefix = "E"}, rows);
 }

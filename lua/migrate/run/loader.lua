@@ -1,0 +1,159 @@
+-- Moves a group of pages in one transaction, with their entries in the ledger. Small tables' queries are sent
+-- together, and so are their rows if the target is distant.
+local Rejects = require "migrate.run.rejects"
+local core = require "migrate.core"
+local failure = require "migrate.failure"
+local flows = require "migrate.run.flows"
+local format = require "migrate.format"
+local list = require "migrate.list"
+local relay = require "migrate.run.relay"
+
+---@class Loader
+---@field gauges table[] one for each table, also by its mapping
+local Loader = {}
+Loader.__index = Loader
+
+-- With one more table's, this is well within the packet that a load with `spelling` may count on.
+local SPELLED_BYTES = 1024 * 1024
+
+local function gauge_of(mapping, before)
+  local gauge = { name = mapping.name, total = mapping.source.rows, read = {} }
+  function gauge.done()
+    local done = before
+    for _, read in pairs(gauge.read) do -- by page: its rows, or the flow that is reading them
+      done = done + (math.type(read) and read or read:progress())
+    end
+    return done
+  end
+  return gauge
+end
+
+---@param job Job
+---@param ledger Ledger
+---@param pending Page[]
+---@param read_before fun(mapping: Mapping): integer
+---@return Loader
+function Loader.new(job, ledger, pending, read_before)
+  local gauges = {}
+  for _, page in ipairs(pending) do
+    local mapping = page.mapping
+    if not gauges[mapping] then
+      gauges[mapping] = gauge_of(mapping, read_before(mapping))
+      table.insert(gauges, gauges[mapping])
+    end
+    gauges[mapping].final_page = page
+  end
+  return setmetatable(
+    { job = job, ledger = ledger, rejects = Rejects.open(job.options, ledger), gauges = gauges },
+    Loader
+  )
+end
+
+---How one page is moved.
+---@class Way
+---@field flow Flow
+---@field query string
+---@field relayed? boolean
+---@field spelling? string[]
+
+---@return Way
+function Loader:choose_way(page, shared, careful)
+  local job, mapping = self.job, page.mapping
+  local load = flows.load(job, mapping, mapping.action == "upsert" and "upsert" or nil)
+  local spelling = shared and job.distant and mapping.creates and not careful and load.spelling or nil
+  local relaying = not (careful or spelling) and relay.flow_for(job, mapping)
+  if relaying then return { flow = relaying, query = relay.select(job, page), relayed = true } end
+  return {
+    flow = flows.from_source(job, mapping, load),
+    query = job.source:select(mapping.source, mapping.columns, page.condition),
+    spelling = spelling,
+  }
+end
+
+local function altered_by_name(mapping, moved)
+  local altered
+  for position, counts in pairs(moved.altered) do
+    for kind, count in pairs(counts) do
+      altered = list.merge(altered, { [kind .. ":" .. mapping.columns[position].name] = count })
+    end
+  end
+  return altered
+end
+
+---Gives the page's entry, without its rejected rows, and the INSERTs that are still to be run.
+function Loader:move(page, way, reader, writer, options)
+  local mapping, gauge = page.mapping, self.gauges[page.mapping]
+  gauge.began, gauge.active = gauge.began or core.clock(), true
+  gauge.read[page] = way.flow
+  options.read_ahead, options.spell = page.read_ahead, way.spelling ~= nil
+  local failed, moved = failure.catch(way.flow.move, way.flow, reader, way.query, writer, options)
+  if failed then
+    if way.relayed and failed.from_target and failed.kind == "other" then failed.kind = "unfit" end
+    error(list.merge(failed, { message = mapping.name .. ": " .. failed.message, mapping = mapping }), 0)
+  end
+  gauge.read[page], gauge.active = moved.read, page.condition and page ~= gauge.final_page
+  -- Pages overlap, and each is charged only the time that no earlier one was.
+  local since = math.max(gauge.began, gauge.accounted or 0)
+  gauge.accounted = core.clock()
+  return {
+    read = moved.read,
+    rows = moved.rows,
+    digest = moved.digest,
+    relayed = way.relayed,
+    altered = altered_by_name(mapping, moved),
+    seconds = format.rounded(gauge.accounted - since),
+  },
+    moved.spelled
+end
+
+---Whatever is wrong with these rows, moving them again with care will tell.
+local function insert_spelled(writer, statements)
+  local failed, altered = failure.catch(writer.execute, writer, statements)
+  if failed and failure.is_passing(failed) then error(list.merge(failed, { from_target = true }), 0) end
+  if failed or altered[1] then
+    error(
+      { kind = "unfit", message = failed and failed.message or "the target altered a value", from_target = true },
+      0
+    )
+  end
+end
+
+function Loader:fill(group, reader, writer, options_for, draft)
+  local careful = options_for("", "").savepoint ~= nil
+  local ways = list.map(group, function(page)
+    return self:choose_way(page, #group > 1, careful)
+  end)
+  reader:ask(#group > 1 and not careful and list.pluck(ways, "query") or {})
+  local entries, waiting, bytes = {}, {}, 0
+  for i, page in ipairs(group) do
+    local rejected_before = draft.count
+    local entry, spelled = self:move(page, ways[i], reader, writer, options_for(page.mapping.name, page.item))
+    entries[page.item], entry.rejected = entry, draft.count - rejected_before
+    for _, insert in ipairs(spelled) do
+      list.extend(waiting, { insert }, ways[i].spelling)
+      bytes = bytes + #insert
+    end
+    if bytes > SPELLED_BYTES or i == #group then
+      insert_spelled(writer, waiting)
+      waiting, bytes = {}, 0
+    end
+  end
+  draft:keep()
+  self.ledger:commit(writer, entries)
+end
+
+---@param group Page[]
+---@param reader Connection
+---@param writer Connection
+function Loader:load(group, reader, writer)
+  local volatile = list.find(group, function(page)
+    return page.mapping.target.volatile
+  end)
+  flows.transact(self.job, writer, self.rejects, function(...)
+    self:fill(group, reader, writer, ...)
+  end, volatile ~= nil)
+  self.job.source:rest(reader, #group)
+  self.job.context.advanced = true
+end
+
+return Loader
