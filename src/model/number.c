@@ -67,37 +67,64 @@ bool number_scale_real(double number, int whole_digits, int scale, uint64_t *uni
 static char *write_ten_thousandths(char *out, uint64_t units)
 {
     uint64_t fraction = units % 10000;
+    int decimals = 4;
     out = number_write_unsigned(out, units / 10000);
+    if (fraction == 0)
+        return out;
+    for (; fraction % 10 == 0; fraction /= 10)
+        decimals--;
     *out = '.';
-    out = number_write_padded(out + 1, fraction, 4);
-    return out - (fraction % 10 == 0) - (fraction % 100 == 0) - (fraction % 1000 == 0) - 2 * (fraction == 0);
+    return number_write_padded(out + 1, fraction, decimals);
 }
 
 #ifdef __SIZEOF_INT128__
+__extension__ typedef unsigned __int128 wide;
+
+/* Up to the 27th. */
+static uint64_t power_of_five(int exponent)
+{
+    int first = exponent < EXACT_DIGITS ? exponent : EXACT_DIGITS, rest = exponent - first;
+    return ((uint64_t)powers_of_ten[first] >> first) * ((uint64_t)powers_of_ten[rest] >> rest);
+}
+
 /* Tries ever more decimals until the rounded number lies nearer to `number` than to its neighbours. In 128
- * bits that is exact from 1e-4 to 1e15, where nearly all data lies, and ten times as fast as printf. */
+ * bits that is exact from 1e-4 to 1e15, where nearly all data lies, and ten times as fast as printf. No two
+ * numbers of fifteen digits share a double, so it starts there and drops the zeros. */
 static char *write_ordinary_real(char *out, double number)
 {
-    __extension__ typedef unsigned __int128 wide;
     int exponent;
     uint64_t mantissa = (uint64_t)(frexp(number, &exponent) * 0x1p53);
     int shift = 53 - exponent;
-    uint64_t whole = (uint64_t)((wide)mantissa >> shift);
-    wide unit = (wide)1 << shift, scaled = mantissa & (unit - 1), power = 1;
+    wide unit = (wide)1 << shift, fraction = mantissa & (unit - 1);
     unsigned margin =
         mantissa == UINT64_C(1) << 52 ? 4 : 2; /* below a power of two the gap is half as wide */
 
-    out = number_write_unsigned(out, whole);
-    if (scaled == 0)
-        return out;
-    *out++ = '.';
-    for (int decimals = 1;; decimals++) {
-        scaled *= 10;
-        power *= 10;
+    char *point = number_write_unsigned(out, (uint64_t)((wide)mantissa >> shift));
+    if (fraction == 0)
+        return point;
+    *point = '.';
+    for (int decimals = EXACT_DIGITS - (int)(point - out);; decimals++) {
+        wide power = (wide)power_of_five(decimals) << decimals, scaled = fraction * power;
         wide below = scaled & (unit - 1), miss = below * 2 > unit ? unit - below : below;
-        if (miss * margin < power)
-            return number_write_padded(out, (uint64_t)(scaled >> shift) + (miss != below), decimals);
+        if (miss * margin >= power)
+            continue;
+        uint64_t digits = (uint64_t)(scaled >> shift) + (miss != below);
+        for (; digits % 10 == 0; digits /= 10)
+            decimals--;
+        return number_write_padded(point + 1, digits, decimals);
     }
+}
+
+/* The quotient has over sixty bits, and its lowest tells whether any were cut off, so turning it into a
+ * double rounds just as strtod would. `units` is not 0. */
+static double divide_by_power_of_ten(uint64_t units, int scale)
+{
+    uint64_t divisor = power_of_five(scale);
+    int shift = 62 + __builtin_clzll(units) - __builtin_clzll(divisor);
+    wide dividend = (wide)units << shift;
+    uint64_t quotient = (uint64_t)(dividend / divisor);
+    quotient |= (wide)quotient * divisor != dividend;
+    return ldexp((double)quotient, -shift - scale);
 }
 #endif
 
@@ -140,29 +167,39 @@ bool number_read_integer(const char *text, size_t size, int64_t *number)
     return true;
 }
 
-/* Takes only -?digits(.digits)? of a few digits, ten times as fast as strtod. */
-static bool read_short_real(const char *text, size_t size, double *number)
+/* Takes only -?digits(.digits)? of up to nineteen digits, many times as fast as strtod. */
+static bool read_ordinary_real(const char *text, size_t size, double *number)
 {
+    enum { MOST_CHARACTERS = 20 };
     bool negative = size > 0 && *text == '-';
     size_t point = 0, at = negative;
-    int64_t units = 0;
-    if (size - negative > EXACT_DIGITS || at == size || !is_digit(text[at]))
+    uint64_t units = 0;
+    if (size - negative > MOST_CHARACTERS || at == size || !is_digit(text[at]))
         return false;
     for (; at < size; at++) {
         if (is_digit(text[at]))
-            units = units * 10 + (text[at] - '0');
+            units = units * 10 + (uint64_t)(text[at] - '0');
         else if (text[at] == '.' && !point)
             point = at;
         else
             return false;
     }
-    *number = copysign((double)units / powers_of_ten[point ? size - point - 1 : 0], negative ? -1 : 1);
+    int scale = point ? (int)(size - point - 1) : 0;
+    if (size - negative <= EXACT_DIGITS)
+        *number = (double)(int64_t)units / powers_of_ten[scale];
+#ifdef __SIZEOF_INT128__
+    else if (scale > 0 && units > 0)
+        *number = divide_by_power_of_ten(units, scale);
+#endif
+    else
+        return false;
+    *number = negative ? -*number : *number;
     return true;
 }
 
 bool number_read_real(const char *text, size_t size, double *number)
 {
-    if (read_short_real(text, size, number))
+    if (read_ordinary_real(text, size, number))
         return true;
     char copy[REAL_TEXT_LIMIT], *end;
     if (size == 0 || size >= sizeof copy || *text <= ' ' || memchr(text, 'x', size) ||

@@ -39,8 +39,11 @@ static void floats_read_back_bit_for_bit(void **state)
                 nextafter(ldexp(1, (int)random_between(-20, 55)), (double)random_between(0, 1) * 1e99);
         char text[NUMBER_TEXT_MAX] = "";
         number_write_real(text, number.real);
-        if (!isnan(number.real))
-            assert_same_value(value_of_real(strtod(text, NULL)), number);
+        if (isnan(number.real))
+            continue;
+        assert_same_value(value_of_real(strtod(text, NULL)), number);
+        assert_true(number_read_real(text, strlen(text), &number.real));
+        assert_same_value(value_of_real(strtod(text, NULL)), number);
     }
     char text[NUMBER_TEXT_MAX] = "";
     number_write_real(text, 0.1);
@@ -52,7 +55,7 @@ static void short_numerals_are_read_as_strtod_does_and_written_back(void **state
     (void)state;
     for (int round = 0; round < ROUNDS * 5; round++) {
         char text[NUMBER_TEXT_MAX], back[NUMBER_TEXT_MAX] = "";
-        int64_t scale = random_between(1, 7), limit = (int64_t)pow(10, (double)random_between(1, 15 - scale));
+        int64_t scale = random_between(1, 7), limit = (int64_t)pow(10, (double)random_between(1, 19 - scale));
         snprintf(text, sizeof text, "%" PRId64 ".%0*" PRId64 "%" PRId64, random_between(1 - limit, limit - 1),
                  (int)scale - 1, random_between(0, (int64_t)pow(10, (double)scale - 1) - 1),
                  random_between(1, 9));
