@@ -1,6 +1,7 @@
 /* The process itself: its signals and its exit. The commands start in lua/migrate/cli. */
 #include "script/script.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -23,5 +24,8 @@ int main(int count, char **arguments)
     action.sa_handler = SIG_IGN; /* a closed socket and a full quota are errors like any other */
     sigaction(SIGPIPE, &action, NULL);
     sigaction(SIGXFSZ, &action, NULL);
+#ifdef M_ARENA_MAX /* what Lua frees on one thread should serve it on the next */
+    (void)mallopt(M_ARENA_MAX, (int)(sysconf(_SC_NPROCESSORS_ONLN) + 1) / 2);
+#endif
     return script_main(count - 1, arguments + 1);
 }

@@ -7,6 +7,8 @@
 #include <lualib.h>
 #include <stdio.h>
 
+enum { YOUNG_PERCENT = 3 };
+
 int luaopen_lpeg(lua_State *lua);
 
 void script_push_failure(lua_State *lua, const error *err)
@@ -131,7 +133,9 @@ static int open_core(lua_State *lua)
 
 static int run_main(lua_State *lua)
 {
-    lua_gc(lua, LUA_GCGEN, 0, 0); /* a plan is large and lasts, while most else is garbage at once */
+    /* A plan is large and lasts, while most else is garbage at once, and best collected while it is cached.
+     */
+    lua_gc(lua, LUA_GCGEN, YOUNG_PERCENT, 0);
     luaL_openlibs(lua);
     luaL_requiref(lua, "lpeg", luaopen_lpeg, 0);
     luaL_requiref(lua, "migrate.core", open_core, 0);
