@@ -15,9 +15,9 @@ def test_rights_are_listed_once_for_each_account(migrate, source, target):
     clerk = f"clerk_{source.name}"
     source.execute("CREATE TABLE t (a int, b int)", "CREATE TABLE u (a int)", "CREATE TABLE free (a int)",
                    f"CREATE USER {clerk}", f"GRANT SELECT, UPDATE (b) ON t TO {clerk}", f"GRANT DELETE ON u TO {clerk}")
-    migrate("plan", source, target, "--table", "free", "--strict")
-    migrate("plan", source.reader_url("free"), target, "--table", "free", "--strict")
-    ((kind, name),) = listed(migrate("copy", source, target, "--exclude", "free", "--json"))
+    assert listed(migrate("plan", source, target, "--table", "free", "--json")) == []
+    assert listed(migrate("plan", source.reader_url("free"), target, "--table", "free", "--json")) == []
+    ((kind, name),) = listed(migrate("copy", source, target, "--exclude", "free", "--strict", "--json"))
     assert kind == "privileges" and clerk in name
     source.execute(f"REVOKE SELECT, UPDATE (b) ON t FROM {clerk}", f"REVOKE DELETE ON u FROM {clerk}")
     source.run_script(migrate.todo())
@@ -30,7 +30,7 @@ def test_owners_are_listed_if_they_differ_and_so_is_a_closed_routine(migrate, so
     owner = f"owner_{source.name}"
     source.execute(f"CREATE ROLE {owner}", "CREATE TABLE t (a int)", f"ALTER TABLE t OWNER TO {owner}",
                    "CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'SELECT 1'")
-    migrate("plan", source, target, "--strict")
+    assert listed(migrate("plan", source, target, "--json")) == []
     source.execute("CREATE TABLE u (a int)", "REVOKE EXECUTE ON FUNCTION f FROM PUBLIC")
     entries = listed(migrate("copy", source, target, "--json"))
     assert ("ownership", f"of {owner}") in entries and ("privileges", "of PUBLIC") in entries
