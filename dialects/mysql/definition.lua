@@ -1,6 +1,6 @@
 -- A table from the text of SHOW CREATE TABLE. Unlike information_schema, that tells an account with nothing
 -- but SELECT about foreign keys and checks, and spells expressions as SQL on every server.
-local Clause = require "migrate.clauses"
+local Clause = require "migrate.sql.outline"
 local list = require "migrate.list"
 local tokens = require "migrate.sql.tokens"
 

@@ -1,5 +1,5 @@
 -- The binary log of MySQL and MariaDB, in row format. Nothing is created in the source.
-local Capture = require "migrate.follow.capture"
+local Capture = require "migrate.dialect.capture"
 local core = require "migrate.core"
 local failure = require "migrate.failure"
 local list = require "migrate.list"

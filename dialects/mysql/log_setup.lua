@@ -1,6 +1,5 @@
 -- What MySQL and MariaDB must have before their binary log can be followed, and where that log is.
 local failure = require "migrate.failure"
-local list = require "migrate.list"
 local values = require "dialects.mysql.log_values"
 
 local setup = {}
@@ -96,11 +95,8 @@ local function check_grants(capture, variables, relations, add)
     grant("the account may not read the log", "REPLICATION SLAVE", "*.*")
   end
   if source.flavor == "mysql" and variables.log_bin == "ON" then
-    local locking = list.find({ { relations[1] } }, function(some)
-      local holder <close> = source:hold_commits(some)
-      return holder
-    end)
-    if not locking then
+    local holder <close> = source:hold_commits { relations[1] }
+    if not holder then
       grant(
         "the account could not pause the writers for a moment",
         "LOCK TABLES",

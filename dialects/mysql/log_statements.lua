@@ -1,5 +1,5 @@
 -- What a statement in the binary log means for the followed tables.
-local Clause = require "migrate.clauses"
+local Clause = require "migrate.sql.outline"
 local definition = require "dialects.mysql.definition"
 local failure = require "migrate.failure"
 local list = require "migrate.list"

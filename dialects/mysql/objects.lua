@@ -49,6 +49,17 @@ function objects.in_mode(dialect, text, mode)
   return { ("SET sql_mode = '%s'"):format(mode), text, ("SET sql_mode = '%s'"):format(dialect.write_mode) }
 end
 
+local function clockwork(dialect, name, text, mode)
+  local head, rest = text:match "^(.- PRESERVE) ENABLE( .*)$"
+  local alter = "ALTER EVENT " .. dialect:quote_name(name)
+  return head
+    and {
+      stopped = objects.in_mode(dialect, portable(dialect, head .. " DISABLE" .. rest, "EVENT"), mode),
+      stop = objects.in_mode(dialect, alter .. " DISABLE", mode),
+      start = objects.in_mode(dialect, alter .. " ENABLE", mode),
+    }
+end
+
 ---@param dialect Dialect
 ---@param connection Connection
 ---@return NativeObject[]
@@ -66,6 +77,7 @@ function objects.read(dialect, connection)
       definition = text or "-- hidden from this account",
       reason = not text and "this account may not see its text" or nil,
       statements = text and objects.in_mode(dialect, portable(dialect, text, row.kind), mode),
+      clockwork = row.kind == "EVENT" and text and clockwork(dialect, row.name, text, mode) or nil,
       native = { mode = mode },
       drop = ("DROP %s IF EXISTS %s"):format(row.kind, dialect:quote_name(row.name)),
     }

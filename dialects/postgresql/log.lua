@@ -1,11 +1,11 @@
 -- PostgreSQL's change log: a publication and a logical replication slot, both under the capture's name.
-local Capture = require "migrate.follow.capture"
+local Capture = require "migrate.dialect.capture"
 local core = require "migrate.core"
 local failure = require "migrate.failure"
 local json = require "migrate.json"
 local list = require "migrate.list"
+local lookup = require "migrate.lookup"
 local shapes = require "dialects.postgresql.log_shapes"
-local tables = require "migrate.follow.tables"
 
 local Log = { holds_log = true, shapes = {} }
 
@@ -51,7 +51,7 @@ local function identity_of(relation, layout)
   local other = list.find(layout.leaves, function(leaf)
     return leaf.identity == "n" or json.encode(list.set(leaf.key or {})) ~= json.encode(list.set(names))
   end)
-  return not other and names[1] and tables.stored(relation, names) or nil
+  return not other and names[1] and lookup.stored(relation, names) or nil
 end
 
 function Log:obstacles(relations)

@@ -1,6 +1,6 @@
 -- A SQLite file as the neutral schema: from its pragmas, and from its CREATE statements for what they leave
 -- out.
-local Clause = require "migrate.clauses"
+local Clause = require "migrate.sql.outline"
 local core = require "migrate.core"
 local failure = require "migrate.failure"
 local list = require "migrate.list"

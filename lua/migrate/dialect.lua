@@ -26,7 +26,7 @@ local url = require "migrate.url"
 ---@class Dialect
 ---@field name string dialects of one name are like engines
 ---@field driver string
----@field capture? string the module for its change log; see follow/capture.lua
+---@field capture? string the module for its change log; see dialect/capture.lua
 ---@field traits Traits
 ---@field expressions table see sql/translate.lua
 ---@field options table the command's options, with underscores for dashes

@@ -20,4 +20,16 @@ function lookup.column(relation, name)
   return #alike == 1 and alike[1] or list.named(alike, name)
 end
 
+---Columns by their names, if all are there and have the values that the source stores.
+---@param relation {columns: Column[]}
+---@param names string[]
+---@return Column[]?
+function lookup.stored(relation, names)
+  local columns = list.map(names, function(name)
+    local column = lookup.column(relation, name)
+    return column and not column.value and not column.generated and column
+  end)
+  return #columns == #names and columns or nil
+end
+
 return lookup

@@ -152,6 +152,7 @@
 ---@field table? {schema?: string, name: string} the relation that it belongs to
 ---@field definition string the source's text
 ---@field statements? string[] what recreates it; absent when nothing can
+---@field clockwork? {stopped: string[], stop: string[], start: string[]} of a timed one; `stopped` creates it idle
 ---@field drop? string what removes it
 ---@field early? boolean tables may need it, so it is created before them
 ---@field needed? boolean a wanted table depends on it

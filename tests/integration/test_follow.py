@@ -8,6 +8,7 @@ from support import extremes
 from support.following import whole_rows
 from support.database import series
 from support.values import assert_same_rows, assert_same_tables
+from support.waiting import wait_until
 
 pytestmark = [pytest.mark.logged, pytest.mark.routes(source="mysql postgresql", ring=True)]
 EVERY_TARGET = pytest.mark.routes(source="mysql postgresql")
@@ -217,3 +218,22 @@ def test_it_runs_until_it_is_stopped_and_state_tells_where(migrate, source, targ
     assert (state["command"], state["changes"]) == ("follow", 3)
     migrate("state", "clear", target, "--source", source)
     assert_same_tables(source, target)
+
+
+@pytest.mark.routes(source="mysql", like=True)
+def test_the_target_s_events_run_only_once_it_takes_over(migrate, source, target):
+    def states():
+        return target.values("SELECT status FROM information_schema.events WHERE event_schema = DATABASE() "
+                             "ORDER BY event_name")
+    source.execute("CREATE TABLE t (id int PRIMARY KEY)",
+                   *(f"CREATE EVENT {name} ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' {state} DO DELETE FROM t"
+                     for name, state in (("a", "ENABLE"), ("b", "DISABLE"))))
+    for number in (1, 2):
+        run = migrate.start("follow", source, target)
+        wait_until(lambda: states() == ["DISABLED", "DISABLED"], "idle events")
+        source.execute(f"INSERT INTO t VALUES ({number})")
+        wait_until(lambda: target.count("t") == number, "the row")
+        run.kill()
+        assert states() == ["DISABLED", "DISABLED"]
+        catch_up(migrate, source, target)
+        assert states() == ["ENABLED", "DISABLED"]

@@ -34,7 +34,7 @@ end
 
 local function execute(options, context)
   local name = options.dry_run and "plan" or options.command
-  local many = (options.each or options.each_query or options.each_file) and require("migrate.run.each").run
+  local many = (options.each or options.each_query or options.each_file) and require "migrate.commands.each"
   local result, status = (many or require("migrate.commands." .. name))(options, context)
   return result, status or 0, summary[name]
 end

@@ -1,4 +1,4 @@
-local Capture = require "migrate.follow.capture"
+local Capture = require "migrate.dialect.capture"
 local Job = require "migrate.run.job"
 local Ledger = require "migrate.run.ledger"
 local copy = require "migrate.run.copy"
@@ -68,7 +68,7 @@ local function copy_first(job, capture, ledger)
   job:release_source()
   local result = copy.complete(plan, ledger)
   job.target:finish(job.control)
-  ledger:put { copied = list.merge(result, { phases = false }) }
+  ledger:put { copied = list.merge(result, { phases = false }), clockwork = switch.clockwork(plan) }
 end
 
 local function prepare_tables(plan, ledger, capture)

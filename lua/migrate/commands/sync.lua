@@ -1,5 +1,5 @@
 local Job = require "migrate.run.job"
-local Marks = require "migrate.sync.marks"
+local Marks = require "migrate.run.marks"
 local copy = require "migrate.run.copy"
 local delivery = require "migrate.sync.delivery"
 local failure = require "migrate.failure"

@@ -37,7 +37,7 @@ local function obstacle(entries, child, key, target)
     end)
   if target.traits.rows_only then return "files cannot show them", "follow it into a database" end
   if not parent then return "that table is not followed", "select it too" end
-  if not (tables.stored(child, key.columns) and tables.stored(parent, key.parent.columns)) then
+  if not (lookup.stored(child, key.columns) and tables.stored(parent, key.parent.columns)) then
     return "the key's columns are not copied as they are", "select them"
   end
   if passes_on and is_evaluated(child) then return "only a part of it is copied", "copy all of it" end
@@ -68,8 +68,8 @@ end
 local function link(parent, child, key)
   local own = {
     child = child,
-    columns = tables.stored(child.source, key.columns),
-    referenced = tables.stored(parent.source, key.parent.columns),
+    columns = lookup.stored(child.source, key.columns),
+    referenced = lookup.stored(parent.source, key.parent.columns),
     on_delete = ACTS[key.on_delete or ""] and key.on_delete,
     on_update = ACTS[key.on_update or ""] and key.on_update,
   }
@@ -95,8 +95,8 @@ function cascades.link(all)
     for _, key in ipairs(child.entry.foreign_keys) do
       local parent = find_parent(all, key)
       parent = parent
-        and tables.stored(parent.source, key.parent.columns)
-        and tables.stored(child.source, key.columns)
+        and lookup.stored(parent.source, key.parent.columns)
+        and lookup.stored(child.source, key.columns)
         and parent
       local names = parent and table.concat(list.pluck(link(parent, child, key).referenced, "name"), "\0")
       strict = strict

@@ -1,5 +1,5 @@
 -- What `state` shows of a follow, and how it ends one.
-local Capture = require "migrate.follow.capture"
+local Capture = require "migrate.dialect.capture"
 local endpoint = require "migrate.endpoint"
 local failure = require "migrate.failure"
 local resume = require "migrate.run.resume"

@@ -1,5 +1,5 @@
--- The target while it follows, and once it is to take over. The source's triggers and foreign keys have acted
--- already, so the target's are kept out of the way until then.
+-- The target while it follows, and once it is to take over. The source's triggers, events and foreign keys
+-- have acted already, so the target's are kept out of the way until then.
 local list = require "migrate.list"
 local lookup = require "migrate.lookup"
 local objects = require "migrate.plan.objects"
@@ -27,13 +27,31 @@ local function run_again(plan, ledger, phase)
   )
 end
 
-local function suspension(plan, ledger, all)
-  return phases.suspension(
-    plan,
-    list.map(all, function(followed)
-      return list.merge(ledger:get("table:" .. followed.id), { id = followed.id, source = followed.source })
+---The item `clockwork`: how to stop and start those of a plan's objects that act by the clock.
+---@param plan Planner
+---@return {suspending: Step[], restoring: Step[]}
+function switch.clockwork(plan)
+  local function steps_to(action)
+    return list.map(plan.objects, function(object)
+      return object.clockwork
+        and {
+          kind = object.kind,
+          name = object.name,
+          sql = object.clockwork[action],
+          optional = true,
+          definition = object.definition,
+        }
     end)
-  )
+  end
+  return { suspending = steps_to "stop", restoring = steps_to "start" }
+end
+
+local function suspension(plan, ledger, all)
+  local owners = list.map(all, function(followed)
+    return list.merge(ledger:get("table:" .. followed.id), { id = followed.id, source = followed.source })
+  end)
+  table.insert(owners, list.merge(ledger:get "clockwork", { id = "clockwork", source = {} }))
+  return phases.suspension(plan, owners)
 end
 
 ---@param plan Planner

@@ -70,7 +70,7 @@ function tables.describe(capture, relation)
     },
     columns = list.map(relation.columns, tables.describe_column),
     others = list.map(relation.unselected or {}, tables.describe_column),
-    key = key[1] and tables.stored(relation, key) and key or nil,
+    key = key[1] and lookup.stored(relation, key) and key or nil,
     foreign_keys = list.map(capture:hides_cascades() and relation.foreign_keys or {}, function(foreign)
       return acting(foreign)
         and {
@@ -120,18 +120,6 @@ function tables.find_target(plan, entry)
     or failure.refuse(("the target's table %s is gone"):format(entry.target.name), "begin again with --restart")
 end
 
----Columns by their names, if all are there and have the values that the source stores.
----@param relation {columns: Column[]}
----@param names string[]
----@return Column[]?
-function tables.stored(relation, names)
-  local columns = list.map(names, function(name)
-    local column = lookup.column(relation, name)
-    return column and not column.value and not column.generated and column
-  end)
-  return #columns == #names and columns or nil
-end
-
 ---Before it accepts a change, the user makes it in the target, which may so have lost columns.
 local function keep_present(plan, followed)
   local relation = tables.find_target(plan, followed.entry)
@@ -159,7 +147,7 @@ local function choose_columns(capture, followed)
   for slot, column in ipairs(followed.logged) do
     followed.slots[column.name] = slot
   end
-  followed.key = followed.entry.key and tables.stored(source, followed.entry.key)
+  followed.key = followed.entry.key and lookup.stored(source, followed.entry.key)
 end
 
 ---The tables that a ledger has, matched with the target's.

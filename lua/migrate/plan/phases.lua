@@ -51,7 +51,8 @@ end
 local function object_steps(plan, wanted)
   return list.map(plan.objects, function(object)
     if not wanted(object) then return nil end
-    local step = step_of(plan, object.kind, object, object.statements, object.definition)
+    local stopped = plan.options.command == "follow" and (object.clockwork or {}).stopped
+    local step = step_of(plan, object.kind, object, stopped or object.statements, object.definition)
     step.name = object.table and plan:part_label(object.table, object) or step.name
     return step
   end)

@@ -1,6 +1,6 @@
 -- Beginning a run, finding it again, and giving it up.
 local Ledger = require "migrate.run.ledger"
-local Marks = require "migrate.sync.marks"
+local Marks = require "migrate.run.marks"
 local core = require "migrate.core"
 local failure = require "migrate.failure"
 local json = require "migrate.json"

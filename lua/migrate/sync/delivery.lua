@@ -1,6 +1,6 @@
 -- Writing what a poll has found. All its tables' rows and marks commit in one transaction.
 local Cursor = require "migrate.sync.cursor"
-local Marks = require "migrate.sync.marks"
+local Marks = require "migrate.run.marks"
 local Rejects = require "migrate.run.rejects"
 local compare = require "migrate.run.compare"
 local core = require "migrate.core"

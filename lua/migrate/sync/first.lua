@@ -1,6 +1,6 @@
 -- The first run of some tables: a copy like any other, whose ledger also keeps the marks of its snapshot.
 local Ledger = require "migrate.run.ledger"
-local Marks = require "migrate.sync.marks"
+local Marks = require "migrate.run.marks"
 local copy = require "migrate.run.copy"
 local list = require "migrate.list"
 local lookup = require "migrate.lookup"

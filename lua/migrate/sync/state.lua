@@ -1,5 +1,5 @@
 -- A sync's marks, for `migrate state`.
-local Marks = require "migrate.sync.marks"
+local Marks = require "migrate.run.marks"
 local list = require "migrate.list"
 
 local state = {}

@@ -1,7 +1,7 @@
 -- The rows near a table's mark, which every poll reads again: those from its floor up, and those with no
 -- value.
 local Cursor = require "migrate.sync.cursor"
-local Marks = require "migrate.sync.marks"
+local Marks = require "migrate.run.marks"
 local list = require "migrate.list"
 
 local window = {}

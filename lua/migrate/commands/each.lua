@@ -14,8 +14,6 @@ local list = require "migrate.list"
 local resume = require "migrate.run.resume"
 local selection = require "migrate.plan.selection"
 
-local each = {}
-
 local AT_ONCE = 8
 
 local SILENT = setmetatable({}, {
@@ -207,7 +205,7 @@ function Group:run_all(total, more)
 end
 
 ---@type Command
-function each.run(options, context)
+return function(options, context)
   local began = core.clock()
   local self = setmetatable({
     options = options,
@@ -242,5 +240,3 @@ function each.run(options, context)
   total.seconds = format.rounded(core.clock() - began)
   return total, failed[1] and 1 or total.problems[1] and 3 or 0
 end
-
-return each

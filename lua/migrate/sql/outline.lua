@@ -42,20 +42,28 @@ function Clause:word_at(position)
   return self[position] and self[position].word
 end
 
+local phrases = setmetatable({}, {
+  __index = function(known, text)
+    known[text] = {}
+    for word in text:gmatch "%S+" do
+      table.insert(known[text], word)
+    end
+    return known[text]
+  end,
+})
+
 ---Where some keywords first stand in a row.
 ---@param words string with spaces between them
 ---@param start? integer
 ---@return integer? after the position that follows them
 function Clause:after(words, start)
-  local first, rest = words:match "^(%S+) ?(.*)$"
-  for position = start or 1, #self do
-    if self[position].word == first then
-      local following = position + 1
-      for word in rest:gmatch "%S+" do
-        following = following and self:word_at(following) == word and following + 1
-      end
-      if following then return following end
+  local phrase = phrases[words]
+  for position = start or 1, #self - #phrase + 1 do
+    local matched = 0
+    while phrase[matched + 1] and self[position + matched].word == phrase[matched + 1] do
+      matched = matched + 1
     end
+    if matched == #phrase then return position + matched end
   end
 end
 
