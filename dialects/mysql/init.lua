@@ -205,6 +205,7 @@ return Base:extend(
   require "dialects.mysql.types",
   require "dialects.mysql.catalog",
   require "dialects.mysql.reading",
+  require "dialects.mysql.paging",
   require "dialects.mysql.limits",
   require "dialects.mysql.ddl",
   require "dialects.mysql.polling",

@@ -9,7 +9,7 @@ local NAMES = [[
 SELECT routine_type AS kind, routine_name AS name, NULL AS owner, 0 AS place FROM information_schema.routines
 WHERE routine_schema = DATABASE()
 UNION ALL SELECT 'TRIGGER', trigger_name, event_object_table, action_order FROM information_schema.triggers
-WHERE trigger_schema = DATABASE()
+WHERE event_object_schema = DATABASE()
 UNION ALL SELECT 'EVENT', event_name, NULL, 0 FROM information_schema.events WHERE event_schema = DATABASE()
 ORDER BY 1, 3, 4, 2]]
 

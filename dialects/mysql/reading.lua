@@ -1,5 +1,4 @@
--- MySQL and MariaDB as a source: one snapshot for several readers, pages, and the values that a lax server
--- holds.
+-- MySQL and MariaDB as a source: one snapshot for several readers, and the values that a lax server holds.
 local Base = require "migrate.dialect"
 local core = require "migrate.core"
 local failure = require "migrate.failure"
@@ -75,84 +74,6 @@ end
 
 function MySQL:measures(column, value)
   return ("MAX(%s(%s)) AS length"):format(column.type.kind == "text" and "CHAR_LENGTH" or "LENGTH", value)
-end
-
----Halves ranges of an integer key until the index estimates each to be a page. Every end is a real key, so
----gaps cost nothing, and no row is read.
-local function bisect(self, connection, relation, key, page_rows)
-  local whole = list.merge(relation, { where = false })
-  local function ends(condition)
-    return self:query(whole, ("MIN(%s), MAX(%s)"):format(key, key), condition)
-  end
-  local function between(low, high)
-    return ("%s BETWEEN %d AND %d"):format(key, low, high)
-  end
-  local found, wanted = {}, { ends() }
-  while #wanted > 0 do
-    local ranges = list.map(connection:execute(wanted), function(row)
-      return row[1] and { low = math.tointeger(tonumber(row[1])), high = math.tointeger(tonumber(row[2])) }
-    end)
-    if list.find(ranges, function(range)
-      return not (range.low and range.high)
-    end) then return nil end
-    local estimates = connection:execute(list.map(ranges, function(range)
-      return "EXPLAIN " .. self:query(whole, "*", between(range.low, range.high))
-    end))
-    wanted = {}
-    for i, range in ipairs(ranges) do
-      range.rows = tonumber(estimates[i].rows) or 1
-      local middle = (range.low // 2) + (range.high // 2) + (range.low & range.high & 1)
-      if range.rows <= page_rows / 2 or range.low == range.high then
-        found[#found + 1] = range
-      else
-        list.extend(wanted, { ends(between(range.low, middle)), ends(between(middle + 1, range.high)) })
-      end
-    end
-  end
-  table.sort(found, function(a, b)
-    return a.low < b.low
-  end)
-  return found
-end
-
-local function estimated_bounds(self, connection, relation, column, page_rows)
-  local ranges, bounds, rows = bisect(self, connection, relation, self:value_of(column), page_rows), {}, 0
-  if not ranges or list.find(ranges, function(range)
-    return range.rows > page_rows * 4
-  end) then
-    return nil
-  end
-  -- The estimates of ranges run high, so they are scaled to the table's.
-  local scale = math.min(
-    1,
-    math.max(0.25, relation.rows / math.max(
-      1,
-      list.sum(ranges, function(range)
-        return range.rows
-      end)
-    ))
-  )
-  for _, range in ipairs(ranges) do
-    if rows >= page_rows * 0.8 then
-      bounds[#bounds + 1], rows = { ("%d"):format(range.low) }, 0
-    end
-    rows = rows + range.rows * scale
-  end
-  return bounds
-end
-
-function MySQL:find_bounds(connection, relation, columns, page_rows)
-  if relation.select or relation.was_view then
-    return Base.find_bounds(self, connection, relation, columns, page_rows)
-  end
-  local first = columns[1]
-  local indexed = relation.primary_key and relation.primary_key.columns[1] == first.name
-  return indexed
-      and first.type.kind == "integer"
-      and relation.rows
-      and not self.options.page_rows
-      and estimated_bounds(self, connection, relation, first, page_rows)
-    or self:walk_bounds(connection, relation, columns, page_rows)
 end
 
 ---A rare value that a column may hold, and what follows if it does or does not.

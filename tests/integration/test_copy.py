@@ -12,6 +12,7 @@ import pytest
 
 from support import shop
 from support.database import series
+from support.proxy import Proxy
 from support.values import assert_same_tables
 
 
@@ -68,6 +69,27 @@ def test_pages_meet_whatever_the_key(migrate, source, target):
     result = migrate("copy", source, target, "--page-rows", 2, "--json", "--verify")
     assert_same_tables(source, target)
     assert result.tables["sparse"]["pages"] <= 7
+
+
+@pytest.mark.routes(source="mysql", target="postgresql")
+@pytest.mark.parametrize("columns, values", [
+    ("a varchar(50)", "CONCAT(ELT(1 + n % 5, 'ann', 'Bo', 'émile', '中', 'it''s \\\\'), MD5(n))"),
+    ("a varchar(50) CHARACTER SET latin1 COLLATE latin1_bin", "CONCAT(ELT(1 + n % 3, 'a', 'A', 'é'), MD5(n))"),
+    ("a binary(16)", "UNHEX(MD5(n))"),
+    ("a int, b bigint", "n > 100, n * n * IF(n % 2, 1, -1)"),
+])
+def test_a_large_table_is_paged_by_estimates_whatever_its_key(migrate, source, target, columns, values):
+    key = "a, b" if "," in columns else "a"
+    source.execute(f"CREATE TABLE t ({columns}, pad varchar(1000), PRIMARY KEY ({key}))",
+                   f"INSERT INTO t SELECT {values}, REPEAT('x', 900) FROM {series(20000)}", "ANALYZE TABLE t")
+    requests = []
+    with Proxy(source.server) as proxy:
+        proxy.watch(lambda number, data, link: requests.append(data))
+        result = migrate("copy", source.url_with(port=proxy.port), target, "--json")
+    assert_same_tables(source, target)
+    assert result.tables["t"]["pages"] > 2
+    assert any(b"EXPLAIN" in request for request in requests)
+    assert not any(request.endswith(b", 1") for request in requests), "it walked along the key"
 
 
 @pytest.mark.routes(source="sqlite", target="postgresql")
