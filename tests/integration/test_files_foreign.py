@@ -251,8 +251,8 @@ def test_the_load_of_one_large_file_resumes(migrate, database):
 
 
 @pytest.mark.parametrize("place, hint", [("t.json", "jsonl:t.json"), ("t.tsv.gz", "csv:t.tsv.gz"),
-                                          ("out/", "avro:out/"), ("file:///t.csv", "avro:PATH"),
-                                          ("csv:*.csv", "--table")])
+                                         ("out/", "avro:out/"), ("file:///t.csv", "avro:PATH"),
+                                         ("csv:*.csv", "--table")])
 def test_a_hurried_location_is_told_its_form(migrate, place, hint):
     migrate("tables", place, status=2).says(hint)
 
