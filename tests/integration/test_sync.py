@@ -165,6 +165,15 @@ def test_a_new_table_is_copied_while_the_others_are_polled(migrate, source, targ
     assert_synced(source, target)
 
 
+@pytest.mark.routes(source="sqlite", target="sqlite")
+def test_a_table_may_vanish_just_after_the_catalog_was_read(migrate, source, target):
+    source.execute("CREATE TABLE t (id int PRIMARY KEY)", "CREATE TABLE brief (id int PRIMARY KEY)")
+    migrate("sync", source, target, "--by", "id")
+    drop = f"sqlite3 {source.path} 'DROP TABLE IF EXISTS brief'"
+    script = migrate.write("late.lua", f'return {{ schema = function() os.execute "{drop}" end }}')
+    assert "brief is gone" in migrate("sync", source, target, "--by", "id", "--script", script).output
+
+
 @pytest.mark.routes(source="sqlite postgresql", target="sqlite")
 def test_a_table_that_has_vanished_is_noted_by_the_syncs_that_selected_it(migrate, source, target):
     source.execute(*(f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in ("log_a", "log_b", "other")),

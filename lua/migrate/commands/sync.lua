@@ -54,11 +54,23 @@ local function report(plan, marks, all, copied)
   return result
 end
 
-local function attempt(options, context)
+---The selected tables and their columns, before planning changes them.
+local function outline(job)
+  return list.join(job.schema.tables, "\n", function(relation)
+    local columns = list.join(relation.columns, ", ", function(column)
+      return list.words(column.name, column.native_type)
+    end)
+    return ("%s (%s)"):format(job.source:label(relation), columns)
+  end)
+end
+
+---@param seen {outline: string?} gains what the catalog said
+local function poll(options, context, seen)
   local job <close> = Job.open(list.merge(options), context)
   check_ends(job)
   job:connect_target()
   job:timed("planning", job.read_schema, job)
+  seen.outline = outline(job)
   job:check_readable()
   job:check_queries()
   local plan = planning.begin(job)
@@ -80,6 +92,26 @@ local function attempt(options, context)
     table.insert(result.notes, VANISHED:format(name))
   end
   return result
+end
+
+local function present_outline(options, context)
+  local job <close> = Job.open(list.merge(options), context)
+  job:read_schema()
+  return outline(job)
+end
+
+-- The catalog is read before the snapshot begins. If a table or a column goes meanwhile, the server's error
+-- would end a schedule and hide the cause, so the poll is planned once more.
+local function attempt(options, context)
+  local seen = {}
+  local failed, result = failure.catch(poll, options, context, seen)
+  if not failed then return result end
+  if context.connected and not context.replanned and (failed.kind == "missing" or failed.kind == "other") then
+    local unknown, present = failure.catch(present_outline, options, context)
+    context.replanned = not unknown and present ~= seen.outline
+    if context.replanned then failure.raise("replan", "the source's tables have changed") end
+  end
+  error(failed, 0)
 end
 
 ---@type Command
