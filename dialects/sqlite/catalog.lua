@@ -27,6 +27,8 @@ end
 -- Up to this size, counting the rows takes no time.
 local COUNTED_BYTES = 64 * 1024 * 1024
 
+local SAMPLED_ROWS = 64
+
 local function module_of(entry)
   return entry.sort == "virtual" and (entry.sql:lower():match "%susing%s+([%w_]+)" or "")
 end
@@ -42,34 +44,47 @@ local function is_table(entry)
     )
 end
 
+local function pragma(self, connection, name, argument)
+  return connection:execute(("PRAGMA %s(%s)"):format(name, self:quote_name(argument)))
+end
+
+---About how many bytes a row takes, by the first few.
+local function row_bytes(self, connection, entry)
+  local lengths = list.join(pragma(self, connection, "table_info", entry.name), ", ", function(column)
+    return ("avg(ifnull(length(%s), 0))"):format(self:quote_name(column.name))
+  end)
+  local sample = ("SELECT %s FROM (SELECT * FROM %s LIMIT %d)"):format(lengths, self:qualify(entry), SAMPLED_ROWS)
+  return entry.ncol + 4 + list.sum(connection:execute(sample)[1], tonumber)
+end
+
+local function estimate(self, connection, entry, size)
+  local name, small = self:qualify(entry), size < COUNTED_BYTES
+  local counted = small or entry.wr == 1
+  local query = counted and "SELECT count(*) FROM " .. name
+    or ("SELECT (SELECT max(_rowid_) FROM %s) - (SELECT min(_rowid_) FROM %s) + 1"):format(name, name)
+  local rows, width =
+    connection:execute(query)[1][1] or 0, small and entry.ncol or row_bytes(self, connection, entry)
+  entry.rows = math.floor(counted and rows or math.min(rows, size / width)) -- rowids may have gaps
+  entry.weight = entry.rows * width
+end
+
 function SQLite:list(connection)
   local entries = list.filter(read_entries(connection), function(entry)
     return is_table(entry) or entry.type == "view"
   end)
-  local size, cells = core.stat(self.path).size + (core.stat(self.path .. "-wal") or { size = 0 }).size, 0
+  local size, weight = core.stat(self.path).size + (core.stat(self.path .. "-wal") or { size = 0 }).size, 0
   for _, entry in ipairs(entries) do
-    local name = self:qualify(entry)
-    local count = (size < COUNTED_BYTES or entry.wr == 1) and "SELECT count(*) FROM " .. name
-      or ("SELECT min((SELECT max(_rowid_) FROM %s) - (SELECT min(_rowid_) FROM %s) + 1, %d)"):format(
-        name,
-        name,
-        size // 16
-      )
-    entry.rows = entry.type == "table" and (math.tointeger(connection:execute(count)[1][1]) or 0) or nil
-    cells = cells + (entry.rows and entry.rows * entry.ncol or 0)
+    if entry.type == "table" then estimate(self, connection, entry, size) end
+    weight = weight + (entry.weight or 0)
   end
   return list.map(entries, function(entry)
     return {
       name = entry.name,
       kind = entry.type,
       rows = entry.rows,
-      bytes = entry.rows and math.floor(size * (entry.rows * entry.ncol / math.max(cells, 1))),
+      bytes = entry.rows and math.floor(size * (entry.weight / math.max(weight, 1))),
     }
   end)
-end
-
-local function pragma(self, connection, name, argument)
-  return connection:execute(("PRAGMA %s(%s)"):format(name, self:quote_name(argument)))
 end
 
 local function read_columns(self, connection, relation)
