@@ -41,8 +41,7 @@ function Files:measure(connection, relation, column)
   })
 end
 
----A page has the pieces that start in a range of row numbers. So each piece is in exactly one page, even if
----the files have changed since the ledger took note of the bounds.
+---A page is a range of row numbers, with its bounds where pieces start.
 function Files:paging(_, relation, page_rows)
   local bounds, start = {}, 0
   for _, piece in ipairs(self:holding(relation).pieces) do
@@ -58,14 +57,21 @@ function Files:page_conditions(paging)
   end)
 end
 
+---What a page has of a piece. The ledger's bounds may lie inside the pieces of a later survey.
+local function share_of(page, piece, start)
+  local first, beyond = page.first or 0, page.beyond or math.maxinteger
+  local after = start + (piece.rows or 0)
+  if start >= beyond or start < first and after <= first then return nil end
+  return list.merge(piece, { skip = math.max(0, first - start), spare = math.max(0, after - beyond) })
+end
+
 function Files:select(relation, columns, condition)
-  local held, page, start = self:holding(relation), condition or {}, 0
+  local held, start = self:holding(relation), 0
   self:require_readable()
   self:require_intact(held)
-  local pieces = list.filter(held.pieces, function(piece)
-    local inside = start >= (page.first or 0) and start < (page.beyond or math.huge)
+  local pieces = list.map(held.pieces, function(piece)
     start = start + inventory.rows(piece)
-    return inside
+    return share_of(condition or {}, piece, start - inventory.rows(piece))
   end)
   return json.encode { settings = held.settings, columns = list.pluck(columns, "name"), pieces = pieces }
 end

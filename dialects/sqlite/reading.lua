@@ -42,6 +42,11 @@ function SQLite:change_token()
   return self.state
 end
 
+-- Between double quotes, the name of a column that is gone would be read as a text.
+function SQLite:value_of(column)
+  return column.value and Base.value_of(self, column) or "`" .. column.name:gsub("`", "``") .. "`"
+end
+
 function SQLite:literal_expression(column)
   return ("quote(%s)"):format(self:value_of(column))
 end

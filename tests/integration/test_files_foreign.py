@@ -242,11 +242,12 @@ def test_every_stretch_of_a_large_file_counts(load, database, kind, filler):
     assert database.rows("SELECT id FROM t ORDER BY id") == [(n + 1,) for n in range(LARGE_ROWS)]
 
 
-def test_the_load_of_one_large_file_resumes(migrate, database):
+@pytest.mark.parametrize("options", [PAGES, ("--page-rows", 33, "--assume-unchanged")])
+def test_the_load_of_one_large_file_resumes(migrate, database, options):
     migrate.write("t.csv", "n,words\n" + "".join(f'{n},"two\nlines"\n' for n in range(400)))
     interrupt_copy(migrate, "csv:t.csv", database)
     assert 0 < database.count("t") < 400
-    migrate("copy", "csv:t.csv", database, *PAGES, "--verify")
+    migrate("copy", "csv:t.csv", database, *options, "--verify")
     assert database.rows("SELECT * FROM t ORDER BY n") == [(n, "two\nlines") for n in range(400)]
 
 

@@ -174,6 +174,17 @@ def test_a_table_may_vanish_just_after_the_catalog_was_read(migrate, source, tar
     assert "brief is gone" in migrate("sync", source, target, "--by", "id", "--script", script).output
 
 
+@pytest.mark.routes(source="sqlite", target="sqlite")
+def test_a_column_that_vanishes_just_then_is_not_read_as_its_name(migrate, source, target):
+    source.execute("CREATE TABLE t (id int PRIMARY KEY, n text)", "INSERT INTO t VALUES (1, 'one')")
+    migrate("sync", source, target, "--by", "id")
+    source.execute("INSERT INTO t VALUES (2, 'two')")
+    drop = f"sqlite3 {source.path} 'ALTER TABLE t DROP n'"
+    script = migrate.write("late.lua", f'return {{ schema = function() os.execute "{drop}" end }}')
+    migrate("sync", source, target, "--by", "id", "--script", script, status=(1, 2)).says("t.n is gone")
+    assert target.values("SELECT n FROM t") == ["one"]
+
+
 @pytest.mark.routes(source="sqlite postgresql", target="sqlite")
 def test_a_table_that_has_vanished_is_noted_by_the_syncs_that_selected_it(migrate, source, target):
     source.execute(*(f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in ("log_a", "log_b", "other")),

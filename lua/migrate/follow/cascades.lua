@@ -37,7 +37,7 @@ local function obstacle(entries, child, key, target)
     end)
   if target.traits.rows_only then return "files cannot show them", "follow it into a database" end
   if not parent then return "that table is not followed", "select it too" end
-  if not (lookup.stored(child, key.columns) and tables.stored(parent, key.parent.columns)) then
+  if not (lookup.stored(child, key.columns) and lookup.stored(parent, key.parent.columns)) then
     return "the key's columns are not copied as they are", "select them"
   end
   if passes_on and is_evaluated(child) then return "only a part of it is copied", "copy all of it" end
@@ -94,15 +94,15 @@ function cascades.link(all)
   for _, child in ipairs(all) do
     for _, key in ipairs(child.entry.foreign_keys) do
       local parent = find_parent(all, key)
-      parent = parent
+      if
+        parent
         and lookup.stored(parent.source, key.parent.columns)
         and lookup.stored(child.source, key.columns)
-        and parent
-      local names = parent and table.concat(list.pluck(link(parent, child, key).referenced, "name"), "\0")
-      strict = strict
-        or child.entry.upserts
-        or parent and names ~= table.concat(parent.entry.key or {}, "\0")
-        or false
+      then
+        local names = list.pluck(link(parent, child, key).referenced, "name")
+        strict = strict or table.concat(names, "\0") ~= table.concat(parent.entry.key or {}, "\0")
+      end
+      strict = strict or child.entry.upserts or false
     end
   end
   return strict

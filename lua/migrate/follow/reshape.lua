@@ -135,12 +135,8 @@ function reshape.fill(job, followed, options)
   flows
     .from_source(job, followed, target:load(stage, stage.columns), stage.fed)
     :move(job.readers[1], source:select(followed.source, read, condition or nil), job.control, options)
-  local match = list.join(key, " AND ", function(column)
-    return target:same_key(column)
-  end)
-  job.control:execute(
-    list.extend({ target:update_from(followed.target, stage, flows.targets(added), match) }, stage.drop)
-  )
+  local update = target:update_from(followed.target, stage, flows.targets(added), target:same_keys(key))
+  job.control:execute(list.extend({ update }, stage.drop))
 end
 
 return reshape

@@ -33,15 +33,20 @@ function script.of_plan(plan)
     end)
   end
   local loads = not plan.options.schema_only and not plan.target.traits.rows_only
-  return list.join(plan.target:script_preamble(), "", function(line)
-    return line .. "\n"
-  end) .. phases(plan.before) .. (loads and "\n" .. comment "The rows are copied here." or "") .. phases(
-    plan.after
-  ) .. section("Notes", plan.notes, function(note)
-    return comment("  " .. note)
-  end) .. section("Not carried", plan.not_carried, function(omission)
-    return heading(omission) .. (omission.definition and comment("    " .. omission.definition) or "")
-  end)
+  return table.concat {
+    list.join(plan.target:script_preamble(), "", function(line)
+      return line .. "\n"
+    end),
+    phases(plan.before),
+    loads and "\n" .. comment "The rows are copied here." or "",
+    phases(plan.after),
+    section("Notes", plan.notes, function(note)
+      return comment("  " .. note)
+    end),
+    section("Not carried", plan.not_carried, function(omission)
+      return heading(omission) .. (omission.definition and comment("    " .. omission.definition) or "")
+    end),
+  }
 end
 
 ---@param omissions Omission[]

@@ -41,10 +41,10 @@ local function matching(relations, glob)
     return list.set(names_of(relation))[glob]
   end)
   local matches = selection.matcher(glob)
-  return exact[1] and exact or list.filter(relations, function(relation)
+  if exact[1] then return exact, true end
+  return list.filter(relations, function(relation)
     return list.find(names_of(relation), matches)
-  end),
-    exact[1] ~= nil
+  end)
 end
 
 local function in_schemas(options, object)

@@ -1,6 +1,7 @@
 /* A query is {settings, columns: [NAME], pieces: [PIECE]}, and a piece is a file or a stretch of one:
- *     {path, name, codec, start, line, rows, followed, bytes, xxh3, constants: {NAME: TEXT}}
- * Whichever of `rows`, `bytes` and `xxh3` it gives are checked before its end is reported. */
+ *     {path, name, codec, start, line, rows, followed, bytes, xxh3, constants: {NAME: TEXT}, skip, spare}
+ * Its first `skip` and last `spare` rows are not given. Whichever of `rows`, `bytes` and `xxh3` it gives are
+ * checked before its end is reported. */
 #include "drivers/files/private.h"
 #include "drivers/files/reading.h"
 #include "drivers/files/survey.h"
@@ -25,7 +26,7 @@ typedef struct files_reader {
     const json_t *piece;
     scanner file;
     size_t mapped_width;
-    int64_t rows, rows_limit;
+    int64_t rows, rows_limit, first_wanted, beyond_wanted;
 } files_reader;
 
 status files_read_open(connection *link, const char *query, const column *columns, size_t width,
@@ -69,6 +70,9 @@ static status open_piece(files_reader *self, error *err)
     }
     self->rows = 0;
     self->rows_limit = member_is_true(self->piece, "followed") ? member_integer(self->piece, "rows") : -1;
+    int64_t spare = member_integer(self->piece, "spare");
+    self->first_wanted = member_integer(self->piece, "skip");
+    self->beyond_wanted = spare > 0 ? member_integer(self->piece, "rows") - spare : INT64_MAX;
     map_columns(self);
     return OK;
 }
@@ -103,7 +107,6 @@ static void add_row(files_reader *self, batch *rows)
         value cell = reading_apply(&wanted->reading, found, &self->file.storage);
         cells[i] = value_has_bytes(&cell) ? batch_keep(rows, cell.kind, cell.bytes, cell.size) : cell;
     }
-    self->rows++;
 }
 
 static status read_piece(files_reader *self, batch *rows, error *err)
@@ -120,7 +123,9 @@ static status read_piece(files_reader *self, batch *rows, error *err)
             self->next_piece++;
             return OK;
         }
-        add_row(self, rows);
+        if (self->rows >= self->first_wanted && self->rows < self->beyond_wanted)
+            add_row(self, rows);
+        self->rows++;
     }
     return OK;
 }
