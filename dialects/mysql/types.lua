@@ -19,42 +19,52 @@ local function labels_of(self, native_type)
   end)
 end
 
+local function sized(kind, fixed)
+  return function(length)
+    return { kind = kind, length = length or 1, fixed = fixed }
+  end
+end
+
+local function plain(kind, bits)
+  return function()
+    return { kind = kind, bits = bits }
+  end
+end
+
+local function numeric(precision, scale)
+  return { kind = "decimal", precision = precision or 10, scale = scale or 0 }
+end
+
+-- Each takes the numbers in its type's parentheses.
+local PARSE = {
+  year = plain("integer", 16),
+  decimal = numeric,
+  numeric = numeric,
+  float = plain("float", 32),
+  double = plain("float", 64),
+  real = plain("float", 64),
+  bit = function(length)
+    return (length or 1) == 1 and { kind = "boolean" } or { kind = "bits", length = length, fixed = true }
+  end,
+  char = sized("text", true),
+  varchar = sized "text",
+  binary = sized("binary", true),
+  varbinary = sized "binary",
+  date = plain "date",
+  uuid = plain "uuid",
+}
+
 function MySQL:parse_type(native_type)
   local lower = native_type:lower()
   local name, first, second = lower:match "^%s*([%w_]*)%s*%(?%s*(%d*)%s*,?%s*(%d*)"
   first, second = tonumber(first), tonumber(second)
-  if name == "enum" or name == "set" then return { kind = name, labels = labels_of(self, native_type) } end
   name = name == "geomcollection" and "geometrycollection" or name
+  if PARSE[name] then return PARSE[name](first, second) end
+  if name == "enum" or name == "set" then return { kind = name, labels = labels_of(self, native_type) } end
   return INTEGERS[name] and { kind = "integer", bits = INTEGERS[name], unsigned = lower:find "unsigned" and true }
-    or name == "year" and { kind = "integer", bits = 16 }
-    or (name == "decimal" or name == "numeric") and {
-      kind = "decimal",
-      precision = first or 10,
-      scale = second or 0,
-    }
-    or (name == "float" or name == "double" or name == "real") and {
-      kind = "float",
-      bits = name == "float" and 32 or 64,
-    }
-    or name == "bit" and ((first or 1) == 1 and { kind = "boolean" } or {
-      kind = "bits",
-      length = first,
-      fixed = true,
-    })
-    or (name == "char" or name == "varchar") and {
-      kind = "text",
-      length = first or 1,
-      fixed = name == "char" or nil,
-    }
-    or (name == "binary" or name == "varbinary") and {
-      kind = "binary",
-      length = first or 1,
-      fixed = name == "binary" or nil,
-    }
     or TEXTS[name] and { kind = "text" }
     or BLOBS[name] and { kind = "binary" }
     or TIMES[name] and { kind = TIMES[name], precision = first or 0 }
-    or (name == "date" or name == "uuid") and { kind = name }
     or name == "json" and { kind = "json", normalized = self.flavor == "mysql" or nil }
     or SHAPES[name] and { kind = "geometry", shape = name ~= "geometry" and name or nil }
     or { kind = "other", name = name }
@@ -127,8 +137,8 @@ local NATIVE = {
   datetime = timed "datetime",
   instant = timed "datetime", -- TIMESTAMP ends in 2038
   uuid = function()
-    return "char(36)"
-  end, -- MariaDB's own type refuses some values
+    return "char(36)" -- MariaDB's own type refuses some values
+  end,
   geometry = function(column)
     local shape = column.type.shape or "geometry"
     return SHAPES[shape] and shape or "longblob"

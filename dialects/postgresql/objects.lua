@@ -39,7 +39,7 @@ local function only_named(kind, catalog, prefix)
   return in_schema(
     catalog,
     prefix .. "namespace",
-    ("'%s' AS kind, %sname AS name, " .. "'-- ' || pg_describe_object('%s'::regclass, o.oid, 0) AS text"):format(
+    ("'%s' AS kind, %sname AS name, '-- ' || pg_describe_object('%s'::regclass, o.oid, 0) AS text"):format(
       kind,
       prefix,
       catalog

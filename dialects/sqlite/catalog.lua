@@ -125,12 +125,11 @@ local function read_clauses(relation, body)
         column.collation, column.case_insensitive = following.value, following.value:upper() == "NOCASE" or nil
       elseif token.word == "REFERENCES" then
         local start = clause:after "FOREIGN KEY"
+        local deferred = clause:after("INITIALLY DEFERRED", position)
+          and not clause:after("NOT DEFERRABLE", position)
         table.insert(references, {
           name = constraint_name(clause, start and start - 2 or position),
-          deferrable = clause:after("INITIALLY DEFERRED", position) and not clause:after(
-            "NOT DEFERRABLE",
-            position
-          ) and "deferred" or nil,
+          deferrable = deferred and "deferred" or nil,
         })
       end
     end

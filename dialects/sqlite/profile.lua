@@ -39,12 +39,10 @@ end
 
 ---The narrowest type for the stored values, whatever was declared.
 local function by_values(seen)
+  local fit_floats = seen.max <= 1 << 53 and seen.min >= -(1 << 53)
   return holds_only(seen, "") and { kind = "text" }
     or holds_only(seen, "integer") and integer_type(seen, 64)
-    or holds_only(seen, "integer float") and seen.max <= 1 << 53 and seen.min >= -(1 << 53) and {
-      kind = "float",
-      bits = 64,
-    }
+    or holds_only(seen, "integer float") and fit_floats and { kind = "float", bits = 64 }
     or { kind = seen.counts.binary > 0 and "binary" or "text" }
 end
 

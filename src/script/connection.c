@@ -114,7 +114,7 @@ static int open_connection(lua_State *lua)
         {"__close", close_connection},
         {NULL, NULL},
     };
-    const driver *found;
+    const driver *found = NULL;
     error err;
     luaL_checktype(lua, 2, LUA_TTABLE);
     if (driver_find(luaL_checkstring(lua, 1), &found, &err) != OK)

@@ -111,10 +111,11 @@ int script_run_pass(lua_State *lua, script_pass *pass)
 
     script_unlock();
     status outcome = stream_open(&rows, way, &over.base, pass->source, pass->query, &err);
-    if (outcome == OK)
-        outcome = spells         ? move_or_spell(&rows, pass->target, &spelled, &err)
-                  : pass->target ? move_rows(&rows, pass->target, careful.set ? &careful : NULL, &err)
-                                 : pass->consume(pass, &rows, &err);
+    if (outcome == OK && !pass->target)
+        outcome = pass->consume(pass, &rows, &err);
+    else if (outcome == OK)
+        outcome = spells ? move_or_spell(&rows, pass->target, &spelled, &err)
+                         : move_rows(&rows, pass->target, careful.set ? &careful : NULL, &err);
     bool from_target = outcome != OK && pass->target && !rows.failed;
     script_lock();
     if (outcome == OK) {

@@ -77,6 +77,12 @@ local function targets_with(plan, action)
   end)
 end
 
+local function copies(steps)
+  return list.map(steps or {}, function(step)
+    return list.merge(step)
+  end)
+end
+
 ---The phase that keeps existing tables' triggers and keys out of the way, and the one that brings them back.
 ---@param plan Planner
 ---@param mappings Mapping[] with `suspending` and `restoring`
@@ -85,22 +91,8 @@ end
 function phases.suspension(plan, mappings)
   local suspending, restoring = new_phase({}, "preparation"), new_phase({}, "restoring")
   for _, mapping in ipairs(mappings) do
-    add(
-      plan,
-      suspending,
-      list.map(mapping.suspending or {}, function(step)
-        return list.merge(step)
-      end),
-      mapping
-    )
-    add(
-      plan,
-      restoring,
-      list.map(mapping.restoring or {}, function(step)
-        return list.merge(step)
-      end),
-      mapping
-    )
+    add(plan, suspending, copies(mapping.suspending), mapping)
+    add(plan, restoring, copies(mapping.restoring), mapping)
   end
   return suspending, restoring
 end

@@ -72,9 +72,10 @@ function copy.create(plan, ledger)
       and step.kind == "table"
       and not plan.options.strict
       and diagnose(plan, step.mapping.target)
-    if refused and list.find(list.keys(refused), function(key)
+    local newly = list.find(list.keys(refused or {}), function(key)
       return not plan.refused[key]
-    end) then
+    end)
+    if newly then
       ledger:update { refused = list.merge(plan.refused, refused) }
       failure.raise("replan", failed.message)
     end

@@ -15,14 +15,16 @@ local function try(job, relation, wanted)
   return failed
 end
 
+local function none()
+  return false
+end
+
 ---@param plan Planner
 ---@param relation Relation a table that the target would not create
 ---@return table<string, string> refused the reason for each expression, as the planner looks it up
 return function(plan, relation)
   local job, refused, accepted = plan.job, {}, {}
-  if try(job, relation, function()
-    return false
-  end) then return refused end
+  if try(job, relation, none) then return refused end
   local suspects = list.filter(relation.columns, function(column)
     return column.default or column.generated
   end)

@@ -21,15 +21,12 @@ local function transfers(dialect, columns)
 end
 
 local function key_positions(mapping, columns)
-  return list.map(mapping.key or {}, function(part)
-    return (
-      select(
-        2,
-        list.find(columns, function(column)
-          return column == part
-        end)
-      )
-    )
+  local positions = {}
+  for position, column in ipairs(columns) do
+    positions[column] = position
+  end
+  return list.map(mapping.key or {}, function(column)
+    return positions[column]
   end)
 end
 
