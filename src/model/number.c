@@ -83,8 +83,10 @@ __extension__ typedef unsigned __int128 wide;
 /* Up to the 27th. */
 static uint64_t power_of_five(int exponent)
 {
-    int first = exponent < EXACT_DIGITS ? exponent : EXACT_DIGITS, rest = exponent - first;
-    return ((uint64_t)powers_of_ten[first] >> first) * ((uint64_t)powers_of_ten[rest] >> rest);
+    uint64_t power = 1;
+    for (uint64_t square = 5; exponent > 0; exponent /= 2, square *= square)
+        power *= exponent % 2 ? square : 1;
+    return power;
 }
 
 /* Tries ever more decimals until the rounded number lies nearer to `number` than to its neighbours. In 128
