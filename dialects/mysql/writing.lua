@@ -103,7 +103,9 @@ function MySQL:load(relation, columns)
       return column.identity
     end)
   local large = ((relation.source or {}).bytes or 0) > PARALLEL_BYTES and self.options.jobs ~= 1
-  load.format = takes_arrays(self, load) and (not load.bulk or locks and large) and "arrays" or nil
+  load.format = takes_arrays(self, load) and (not load.bulk or locks and large) and "arrays"
+    or self.distant and "gathered"
+    or nil
   load.spelling = takes_plain_values(self, load) and { "SHOW WARNINGS LIMIT 1" } or nil
   return load
 end
@@ -112,7 +114,7 @@ function MySQL:load_replacing(relation, columns)
   local load = self:load(relation, columns)
   load.insert_head, load.replaces = load.insert_head:gsub("^INSERT", "REPLACE"), true
   load.bulk = load.bulk and load.bulk:gsub("INTO TABLE", "REPLACE %0", 1)
-  load.format = takes_arrays(self, load) and "arrays" or nil
+  load.format = takes_arrays(self, load) and "arrays" or load.format
   return load
 end
 

@@ -37,6 +37,7 @@ local url = require "migrate.url"
 ---@field any_database? boolean it only lists databases, so its URL need not name one
 ---@field unmatched? string[] the patterns of --exclude that match none of its tables
 ---@field is_target? boolean
+---@field distant? boolean of a target: round trips to it are worth sparing
 ---@field flavor? string which product of a family
 ---@field version integer major * 10000 + minor * 100 + patch
 ---@field database? string
@@ -108,6 +109,17 @@ end
 ---@return string[]
 function Dialect:ping()
   return self.traits.rows_only and {} or { "SELECT 1" }
+end
+
+---@param connection Connection
+---@return number seconds as first measured
+function Dialect:round_trip(connection)
+  for _ = 1, self.least_round_trip and 0 or 2 do
+    local began = core.clock()
+    connection:execute(self:ping())
+    self.least_round_trip = math.min(self.least_round_trip or math.huge, core.clock() - began)
+  end
+  return self.least_round_trip
 end
 
 ---Opens further connections side by side. A server that has no room for more gives fewer.

@@ -3,15 +3,8 @@
 static void copy_batch(batch *copy, const batch *rows)
 {
     batch_clear(copy);
-    copy->rows = rows->rows;
-    for (size_t i = 0; i < rows->rows * rows->width; i++) {
-        value cell = rows->cells[i];
-        if (value_has_bytes(&cell)) {
-            cell.bytes = memcpy(arena_bytes(&copy->storage, cell.size), cell.bytes, cell.size);
-            copy->bytes += cell.size;
-        }
-        copy->cells[i] = cell;
-    }
+    for (size_t row = 0; row < rows->rows; row++)
+        batch_copy_row(copy, batch_row(rows, row));
 }
 
 static bool is_full(const ahead *self, size_t batches)

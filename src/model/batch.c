@@ -22,6 +22,19 @@ void batch_free(batch *rows)
     *rows = (batch){0};
 }
 
+void batch_copy_row(batch *rows, const value *cells)
+{
+    value *copies = batch_add_row(rows);
+    for (size_t i = 0; i < rows->width; i++) {
+        value cell = cells[i];
+        if (value_has_bytes(&cell)) {
+            cell.bytes = memcpy(arena_bytes(&rows->storage, cell.size), cell.bytes, cell.size);
+            rows->bytes += cell.size;
+        }
+        copies[i] = cell;
+    }
+}
+
 static status give_once(batch_source *source, const batch **rows, error *err)
 {
     (void)err;

@@ -47,6 +47,9 @@ static inline value batch_keep(batch *rows, value_kind kind, const void *bytes, 
     return value_of_bytes(kind, bytes, size);
 }
 
+/* Adds a row with copies of its bytes, however long. */
+void batch_copy_row(batch *rows, const value *cells);
+
 /* A stream of batches that its consumer pulls. `next` gives NULL at the end, and never an empty batch.
  * A batch stays its source's, and is valid until the next call. */
 typedef struct batch_source {

@@ -92,6 +92,17 @@ def test_a_large_table_is_paged_by_estimates_whatever_its_key(migrate, source, t
     assert not any(request.endswith(b", 1") for request in requests), "it walked along the key"
 
 
+@pytest.mark.routes(source="postgresql", target="mysql")
+def test_rows_of_any_sizes_arrive_through_inserts_of_many_batches(migrate, source, target):
+    size = "CASE WHEN n = 30000 THEN 400000 WHEN n BETWEEN 20000 AND 20100 THEN 20000 ELSE n % 9 END"
+    source.execute("CREATE TABLE t (id int PRIMARY KEY, v text)",
+                   f"INSERT INTO t SELECT n, REPEAT('x', {size}) FROM {series(40000)}")
+    with target.server.changed(local_infile=0, max_allowed_packet=1 << 20), Proxy(target.server, 0.003) as proxy:
+        migrate("copy", source, target.url_with(port=proxy.port))
+        assert proxy.requests < 200
+    assert_same_tables(source, target)
+
+
 @pytest.mark.routes(source="sqlite", target="postgresql")
 def test_columns_that_hide_the_rowid_do_not_confuse_paging(migrate, source, target):
     source.execute("CREATE TABLE t (rowid int, oid int, _rowid_ int)", "CREATE TABLE u (rowid text, n int)",

@@ -22,7 +22,6 @@ local selection = require "migrate.plan.selection"
 ---@field listed Listed[] the tables that are read
 ---@field schema Schema
 ---@field workers integer how many things to do at once
----@field distant? boolean the target is
 ---@field throttle? Throttle
 ---@field capture? Capture takes the snapshot, so that it has a position in the log
 local Job = {}
@@ -32,7 +31,7 @@ Job.__index = Job
 local BYTES_PER_WORKER, TABLES_PER_WORKER = 4 * 1024 * 1024, 16
 local WAIT_SECONDS_PER_WORKER, MOST_WAITING_WORKERS = 0.1, 24
 
--- From this round trip on, a small table is quicker as an INSERT that shares one than by the bulk protocol.
+-- From this round trip on, it pays to spare round trips at some cost to the server.
 local DISTANT_SECONDS = 0.002
 
 ---Connects to the source.
@@ -61,7 +60,7 @@ end
 ---@param role? Role "write" unless given
 function Job:connect_target(role)
   self.control = self.target:connect(role or "write")
-  self.writers = { self.control }
+  self.writers, self.target.distant = { self.control }, self.target:round_trip(self.control) >= DISTANT_SECONDS
   self.context.connected, self.context.stdout_taken = true, self.target.takes_stdout
 end
 
@@ -98,34 +97,20 @@ function Job:choose_tables()
   return selection.choose(self.source:list(self.readers[1]), self.options, self.source)
 end
 
-local function round_trip(dialect, connection)
-  local least = math.huge
-  for _ = 1, 2 do
-    local began = core.clock()
-    connection:execute(dialect:ping())
-    least = math.min(least, core.clock() - began)
-  end
-  return least
-end
-
----Sets `workers`, and `distant` if there are many tables to wait for.
 local function count_workers(self, tables)
   local options, most = self.options, math.max(4, math.min(16, core.cores()))
+  if options.jobs or options.page_rows then return options.jobs or most end
   local work = list.sum(tables, function(listed)
     return listed.bytes and listed.bytes / BYTES_PER_WORKER or most
   end)
   -- A small table is mostly waiting: for round trips, and for the target to sync its new files.
   local waiting = #tables / TABLES_PER_WORKER
   if #tables > most and self.control then
-    local to_target = round_trip(self.target, self.control)
-    local delay = round_trip(self.source, self.readers[1]) + to_target
-    self.distant = to_target >= DISTANT_SECONDS
+    local delay = self.source:round_trip(self.readers[1]) + self.target:round_trip(self.control)
     waiting =
       math.min(waiting + #tables * delay / WAIT_SECONDS_PER_WORKER, most * 2 + delay * 1000, MOST_WAITING_WORKERS)
   end
-  self.workers = options.jobs
-    or options.page_rows and most
-    or math.max(1, math.floor(math.min(most, work + waiting)), #tables > most and math.floor(waiting) or 1)
+  return math.max(1, math.floor(math.min(most, work + waiting)), #tables > most and math.floor(waiting) or 1)
 end
 
 ---Starts the readers' snapshot of the tables that `read_schema` has chosen.
@@ -162,7 +147,7 @@ function Job:read_schema(snapshot)
     return listed.kind == "table" or listed.as_table
   end)
   if source.traits.rows_only then refuse_unfinished(source, self.readers[1], self.listed) end
-  count_workers(self, self.query and options.key and { {} } or self.listed)
+  self.workers = count_workers(self, self.query and options.key and { {} } or self.listed)
   if snapshot then
     self:check_readable()
     self:take_snapshot()

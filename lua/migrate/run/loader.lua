@@ -60,7 +60,7 @@ end
 function Loader:choose_way(page, shared, careful)
   local job, mapping = self.job, page.mapping
   local load = flows.load(job, mapping, mapping.action == "upsert" and "upsert" or nil)
-  local spelling = shared and job.distant and mapping.creates and not careful and load.spelling or nil
+  local spelling = shared and job.target.distant and mapping.creates and not careful and load.spelling or nil
   local relaying = not (careful or spelling) and relay.flow_for(job, mapping)
   if relaying then return { flow = relaying, query = relay.select(job, page), relayed = true } end
   return {

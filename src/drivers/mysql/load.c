@@ -1,12 +1,9 @@
-/* Rows into MySQL or MariaDB: LOAD DATA LOCAL fed from memory, or prepared inserts where that is forbidden.
- */
+/* Rows into MySQL or MariaDB: the choice of a way, and LOAD DATA LOCAL fed from memory. */
 #include "drivers/mysql/private.h"
 #include "drivers/tabbed.h"
-#include "model/text.h"
 
 #include <errmsg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 typedef struct maria_feed {
     const load_spec *spec;
@@ -99,90 +96,11 @@ status maria_load_data(connection *link, const load_spec *spec, batch_source *so
     return maria_check_stored(link, spec, feed.rows, mysql_affected_rows(self->server), err);
 }
 
-/* Statements for 1, 2, 4 and so on rows, each prepared when first needed. */
-typedef struct inserter {
-    connection *link;
-    const load_spec *spec;
-    MYSQL_STMT *statements[16];
-    arena storage;
-} inserter;
-
-static MYSQL_BIND bind_cell(const value *cell, arena *storage)
-{
-    switch (cell->kind) {
-    case VALUE_NULL:
-        return (MYSQL_BIND){.buffer_type = MYSQL_TYPE_NULL};
-    case VALUE_BOOLEAN:
-    case VALUE_INTEGER:
-        return (MYSQL_BIND){.buffer_type = MYSQL_TYPE_LONGLONG, .buffer = (void *)&cell->integer};
-    case VALUE_FLOAT:
-        return (MYSQL_BIND){.buffer_type = MYSQL_TYPE_DOUBLE, .buffer = (void *)&cell->real};
-    case VALUE_DECIMAL:
-    case VALUE_TEXT:
-    case VALUE_BINARY:
-        return (MYSQL_BIND){.buffer_type = cell->kind == VALUE_BINARY ? MYSQL_TYPE_BLOB : MYSQL_TYPE_STRING,
-                            .buffer = (void *)cell->bytes,
-                            .buffer_length = cell->size};
-    default: {
-        char *text = arena_bytes(storage, TEXT_SCALAR_MAX);
-        size_t size = (size_t)(text_write_scalar(text, cell) - text);
-        return (MYSQL_BIND){.buffer_type = MYSQL_TYPE_STRING, .buffer = text, .buffer_length = size};
-    }
-    }
-}
-
-static status insert_rows(inserter *self, const value *cells, int power, error *err)
-{
-    MYSQL *server = maria_server(self->link);
-    size_t rows = (size_t)1 << power, count = rows * self->spec->width;
-    MYSQL_STMT **statement = &self->statements[power];
-    if (!*statement) {
-        buffer text = {0};
-        driver_write_insert(&text, self->spec, rows);
-        *statement = mysql_stmt_init(server);
-        int failed = mysql_stmt_prepare(*statement, text.bytes, text.size);
-        buffer_free(&text);
-        if (failed)
-            return maria_fail(server, *statement, err);
-    }
-    arena_reset(&self->storage);
-    MYSQL_BIND *binds = arena_array(&self->storage, count, sizeof *binds);
-    for (size_t i = 0; i < count; i++)
-        binds[i] = bind_cell(&cells[i], &self->storage);
-    if (mysql_stmt_bind_param(*statement, binds) || mysql_stmt_execute(*statement))
-        return maria_fail(server, *statement, err);
-    return maria_check_stored(self->link, self->spec, rows, mysql_stmt_affected_rows(*statement), err);
-}
-
-static status insert_all(inserter *self, batch_source *source, error *err)
-{
-    for (const batch *rows;;) {
-        TRY(source->next(source, &rows, err));
-        if (!rows)
-            return OK;
-        size_t done = 0;
-        for (int power = COUNT_OF(self->statements) - 1; power >= 0; power--) {
-            if (rows->rows & (size_t)1 << power) {
-                TRY(insert_rows(self, batch_row(rows, done), power, err));
-                done += (size_t)1 << power;
-            }
-        }
-    }
-}
-
 status maria_load(connection *link, const load_spec *spec, batch_source *source, error *err)
 {
     if (strcmp(spec->format, "arrays") == 0)
         return maria_insert_arrays(link, spec, source, err);
-    if (*spec->bulk)
-        return maria_load_data(link, spec, source, err);
-    inserter self = {.link = link, .spec = spec};
-    status outcome = insert_all(&self, source, err);
-    for (size_t i = 0; i < COUNT_OF(self.statements); i++)
-        if (self.statements[i])
-            mysql_stmt_close(self.statements[i]);
-    arena_free(&self.storage);
-    return outcome;
+    return *spec->bulk ? maria_load_data(link, spec, source, err) : maria_insert(link, spec, source, err);
 }
 
 void maria_spell(buffer *out, const load_spec *spec, const batch *rows)

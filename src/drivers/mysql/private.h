@@ -39,7 +39,8 @@ MUST_CHECK status maria_describe(connection *link, const char *query, row_sink *
 MUST_CHECK status maria_load(connection *link, const load_spec *spec, batch_source *source, error *err);
 void maria_spell(buffer *out, const load_spec *spec, const batch *rows);
 
-/* Two ways to load: by its `bulk` statement, and as its `format` "arrays" asks. */
+/* Three ways to load: without a `bulk` statement, by one, and as its `format` "arrays" asks. */
+MUST_CHECK status maria_insert(connection *link, const load_spec *spec, batch_source *source, error *err);
 MUST_CHECK status maria_load_data(connection *link, const load_spec *spec, batch_source *source, error *err);
 MUST_CHECK status maria_insert_arrays(connection *link, const load_spec *spec, batch_source *source,
                                       error *err);
