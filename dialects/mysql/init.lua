@@ -192,8 +192,8 @@ local function lock_name(self, name)
   return self:quote_text("migrate " .. core.hash(self.database .. " " .. name))
 end
 
-function MySQL:lock(connection, name)
-  return connection:execute(("SELECT GET_LOCK(%s, 0)"):format(lock_name(self, name)))[1][1] == "1"
+function MySQL:lock_query(name)
+  return ("SELECT GET_LOCK(%s, 0)"):format(lock_name(self, name))
 end
 
 function MySQL:unlock(connection, name)

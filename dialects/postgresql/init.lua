@@ -144,17 +144,16 @@ function PostgreSQL:databases(connection)
   )
 end
 
-local function advisory(connection, action, name)
-  return connection:execute(("SELECT pg_%s(x'%s'::bigint)"):format(action, core.hash("migrate " .. name)))[1][1]
-    == "t"
+local function advisory(action, name)
+  return ("SELECT pg_%s(x'%s'::bigint)::int"):format(action, core.hash("migrate " .. name))
 end
 
-function PostgreSQL:lock(connection, name)
-  return advisory(connection, "try_advisory_lock", name)
+function PostgreSQL:lock_query(name)
+  return advisory("try_advisory_lock", name)
 end
 
 function PostgreSQL:unlock(connection, name)
-  advisory(connection, "advisory_unlock", name)
+  connection:execute(advisory("advisory_unlock", name))
 end
 
 return require("migrate.dialect"):extend(

@@ -1,6 +1,7 @@
 -- PostgreSQL as a target: what it has already, and getting rows in.
 local Base = require "migrate.dialect"
 local list = require "migrate.list"
+local lookup = require "migrate.lookup"
 
 local PostgreSQL = {}
 
@@ -38,13 +39,13 @@ FROM pg_depend d JOIN pg_proc p ON (p.tableoid, p.oid) = (classid, objid)
   JOIN pg_namespace dn ON dn.oid = pronamespace JOIN pg_namespace n ON n.oid = c.relnamespace
 ORDER BY 2, 3]]
 
--- The foreign keys that act when a table's rows change: its own, and others' that would cascade.
 local FOREIGN_KEYS = [[
 SELECT k.oid, conrelid::regclass AS relation, conname, pg_get_constraintdef(k.oid) AS definition, convalidated,
-  conrelid = %s::regclass AS own, relkind, pg_has_role(relowner, 'USAGE') AS may_alter
-FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
-WHERE contype = 'f' AND conparentid = 0 AND (conrelid = %s::regclass OR confrelid = %s::regclass AND %s)
-ORDER BY conname]]
+  c.relkind, n.nspname AS schema, c.relname AS name, pn.nspname AS parent_schema, p.relname AS parent_name,
+  confdeltype NOT IN ('a', 'r') AS cascades
+FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+  JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
+WHERE contype = 'f' AND conparentid = 0 AND pg_has_role(c.relowner, 'USAGE') ORDER BY conname]]
 
 function PostgreSQL:names(connection)
   local named, schemas, collations = table.unpack(self:catalog_rows(connection, {
@@ -75,35 +76,40 @@ local function is_superuser(self)
   return self.server.superuser == "on"
 end
 
-local function suspend_keys(self, connection, relation, suspending, restoring)
-  local name = self:quote_text(self:qualify(relation))
-  local query =
-    FOREIGN_KEYS:format(name, name, name, self.options.repair and "confdeltype NOT IN ('a', 'r')" or "false")
-  self.suspended = self.suspended or {}
-  for _, key in ipairs(self:catalog_rows(connection, { query })[1]) do
-    if key.may_alter == "t" and not self.suspended[key.oid] then
-      local alter, quoted, part =
-        "ALTER TABLE " .. key.relation, self:quote_name(key.conname), { name = key.conname }
-      local late = key.convalidated == "t" and key.relkind ~= "p"
-      local own = key.own == "t" and list.named(relation.foreign_keys, key.conname)
-      self.suspended[key.oid] = true
-      table.insert(suspending, self:part_step("suspension", relation, part, alter .. " DROP CONSTRAINT " .. quoted))
-      table.insert(
-        restoring,
-        self:part_step(
-          "foreign key",
-          relation,
-          part,
-          ("%s ADD CONSTRAINT %s %s%s"):format(alter, quoted, key.definition, late and " NOT VALID" or "")
-        )
-      )
-      restoring[#restoring + 1] = late
-          and list.merge(
-            self:part_step("foreign key check", relation, part, alter .. " VALIDATE CONSTRAINT " .. quoted),
-            { orphans = own and self:orphans(own, relation) or nil }
-          )
-        or nil
+---By table, the foreign keys that act when its rows change and that this account may drop: its own, and in a
+---repair others' that would cascade.
+local function acting_keys(self, connection)
+  local keys = {}
+  local function add(owner, key)
+    keys[lookup.id(owner)] = list.extend(keys[lookup.id(owner)] or {}, { key })
+  end
+  for _, key in ipairs(self:catalog_rows(connection, { FOREIGN_KEYS })[1]) do
+    add(key, key)
+    if self.options.repair and key.cascades == "t" then
+      add({ schema = key.parent_schema, name = key.parent_name }, key)
     end
+  end
+  return keys
+end
+
+local function suspend_key(self, relation, key, suspending, restoring)
+  local name, late = self:quote_name(key.conname), key.convalidated == "t" and key.relkind ~= "p"
+  local function step(kind, ...)
+    return self:part_step(kind, relation, { name = key.conname }, list.words("ALTER TABLE", key.relation, ...))
+  end
+  table.insert(suspending, step("suspension", "DROP CONSTRAINT", name))
+  table.insert(restoring, step("foreign key", "ADD CONSTRAINT", name, key.definition, late and "NOT VALID"))
+  if not late then return end
+  local check = step("foreign key check", "VALIDATE CONSTRAINT", name)
+  local own = lookup.id(key) == lookup.id(relation) and list.named(relation.foreign_keys, key.conname)
+  table.insert(restoring, list.merge(check, { orphans = own and self:orphans(own, relation) or nil }))
+end
+
+local function suspend_keys(self, connection, relation, suspending, restoring)
+  self.acting_keys = self.acting_keys or acting_keys(self, connection)
+  for _, key in ipairs(self.acting_keys[lookup.id(relation)] or {}) do
+    if not key.suspended then suspend_key(self, relation, key, suspending, restoring) end
+    key.suspended = true
   end
 end
 

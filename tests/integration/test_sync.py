@@ -4,6 +4,7 @@ import pytest
 from support import exports
 from support.database import series
 from support.interrupting import PAGES, SLOWLY
+from support.proxy import Proxy
 from support.syncing import (MANY, add_event, add_events, assert_synced, create_events, exported_ids, ids, ledger,
                              remembered, stamp, sync)
 from support.values import assert_same_rows, assert_same_tables
@@ -343,3 +344,18 @@ def test_what_cannot_be_synced_is_refused_before_anything_is_written(migrate, so
     assert target.tables() == []
     migrate("sync", source, "csv:t.csv", "--by", "id", status=2).says("directory")
     migrate("sync", f"csv:{migrate.write('in.csv', 'id')}", target, "--by", "id", status=2).says("cannot be polled")
+
+
+@pytest.mark.routes(source="postgresql", target="mysql postgresql")
+def test_an_idle_poll_takes_no_round_trip_for_each_table(migrate, source, target):
+    tables = [f"t{number}" for number in range(120)]
+    for number, table in enumerate(tables):
+        source.execute(f"CREATE TABLE {table} (id int PRIMARY KEY)",
+                       f"INSERT INTO {table} SELECT n FROM {series(5)} WHERE n <= {number % 5}")
+    migrate("sync", source, target, "--by", "id")
+    source.execute("INSERT INTO t7 VALUES (0), (9)", "INSERT INTO t110 VALUES (1)")
+    assert sum(table["rows"] for table in migrate("sync", source, target, "--by", "id", "--json").json["tables"]) == 3
+    with Proxy(source.server) as reading, Proxy(target.server) as writing:
+        migrate("sync", source.url_with(port=reading.port), target.url_with(port=writing.port), "--by", "id")
+        assert reading.requests + writing.requests < len(tables)
+    assert_same_tables(source, target, source.tables())

@@ -33,6 +33,10 @@ def test_every_type_arrives_unchanged_in_a_distant_target(migrate, source, targe
     assert_same_tables(source, target)
     assert not any(b"SAVEPOINT piece" in request for request in requests)
     assert sum(b"FROM STDIN" in request or b"LOAD DATA" in request for request in requests) < len(source.tables()) / 2
+    for action in "truncate", "upsert":
+        with Proxy(target.server, round_trip_seconds=0.003) as proxy:
+            migrate("copy", source, target.url_with(port=proxy.port), "--jobs", 2, "--if-exists", action)
+        assert_same_tables(source, target)
 
 
 @pytest.mark.routes(source="postgresql", like=True)

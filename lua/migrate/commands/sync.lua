@@ -6,6 +6,7 @@ local failure = require "migrate.failure"
 local first = require "migrate.sync.first"
 local horizon = require "migrate.sync.horizon"
 local list = require "migrate.list"
+local lockstep = require "migrate.sync.lockstep"
 local planning = require "migrate.plan"
 local shape = require "migrate.sync.shape"
 local state = require "migrate.sync.state"
@@ -83,7 +84,7 @@ local function poll(options, context, seen)
   end)
   job:timed("settling", horizon.find, job, all)
   job:take_snapshot(not copies and 1 or nil)
-  local busy = job:timed("polling", list.filter, all, function(synced)
+  local busy = job:timed("polling", lockstep.filter, job.readers[1], all, function(synced)
     return has_work(synced, marks)
   end)
   if busy[1] then job:timed("rows", delivery.run, plan, marks, busy) end

@@ -9,11 +9,33 @@ local list = require "migrate.list"
 ---@field value string JSON
 
 ---@class Dialect
----@field lock fun(self, connection: Connection, name: string): boolean tries; closing the connection frees it
+---@field lock_query? fun(self, name: string): string gives 1 if it gets a lock; without it, override `lock`
 ---@field unlock fun(self, connection: Connection, name: string)
 local Dialect = { ledger_name = "_migrate_ledger", ledger_value_type = "TEXT" }
 
 local ROWS_PER_STATEMENT = 500
+
+---Tries a lock, which closing the connection frees.
+---@param connection Connection
+---@param name string
+---@return boolean
+function Dialect:lock(connection, name)
+  return connection:execute(self:lock_query(name))[1][1] == "1"
+end
+
+---Tries several locks at one stroke if it can, and gives the names of those that it does not hold yet.
+---@param connection Connection
+---@param names string[]
+---@return string[]
+function Dialect:lock_each(connection, names)
+  if not self.lock_query then return names end
+  local rows = connection:execute(list.map(names, function(name)
+    return self:lock_query(name)
+  end))
+  return list.map(names, function(name, i)
+    return rows[i][1] ~= "1" and name
+  end)
+end
 
 ---@return string
 function Dialect:ledger_table()

@@ -120,6 +120,17 @@ function Ledger:hold(item, patience_seconds)
   acquire(self.target, self.connection, lock_name(self, item), patience_seconds or PATIENCE_SECONDS)
 end
 
+---Takes the locks of several items, which are mostly free.
+---@param items string[]
+function Ledger:hold_each(items)
+  local names = list.map(items, function(item)
+    return lock_name(self, item)
+  end)
+  for _, name in ipairs(self.target:lock_each(self.connection, names)) do
+    acquire(self.target, self.connection, name, PATIENCE_SECONDS)
+  end
+end
+
 ---@param item? string
 function Ledger:let_go(item)
   self.target:unlock(self.connection, lock_name(self, item))

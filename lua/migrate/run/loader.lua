@@ -54,19 +54,21 @@ end
 ---@field flow Flow
 ---@field query string
 ---@field relayed? boolean
----@field spelling? string[]
+---@field spelled? Load if its rows go as INSERTs
 
 ---@return Way
 function Loader:choose_way(page, shared, careful)
   local job, mapping = self.job, page.mapping
   local load = flows.load(job, mapping, mapping.action == "upsert" and "upsert" or nil)
-  local spelling = shared and job.target.distant and mapping.creates and not careful and load.spelling or nil
-  local relaying = not (careful or spelling) and relay.flow_for(job, mapping)
+  -- Nothing counts the rows of an INSERT, so no trigger or rule may be there to drop one.
+  local plain = mapping.creates or not (mapping.objects[1] or mapping.target.volatile)
+  local spelled = shared and job.target.distant and plain and not careful and load.spelling and load or nil
+  local relaying = not (careful or spelled) and relay.flow_for(job, mapping)
   if relaying then return { flow = relaying, query = relay.select(job, page), relayed = true } end
   return {
     flow = flows.from_source(job, mapping, load),
     query = job.source:select(mapping.source, mapping.columns, page.condition),
-    spelling = spelling,
+    spelled = spelled,
   }
 end
 
@@ -85,7 +87,7 @@ function Loader:move(page, way, reader, writer, options)
   local mapping, gauge = page.mapping, self.gauges[page.mapping]
   gauge.began, gauge.active = gauge.began or core.clock(), true
   gauge.read[page] = way.flow
-  options.read_ahead, options.spell = page.read_ahead, way.spelling ~= nil
+  options.read_ahead, options.spell = page.read_ahead, way.spelled ~= nil
   local failed, moved = failure.catch(way.flow.move, way.flow, reader, way.query, writer, options)
   if failed then
     if way.relayed and failed.from_target and failed.kind == "other" then failed.kind = "unfit" end
@@ -130,7 +132,8 @@ function Loader:fill(group, reader, writer, options_for, draft)
     local entry, spelled = self:move(page, ways[i], reader, writer, options_for(page.mapping.name, page.item))
     entries[page.item], entry.rejected = entry, draft.count - rejected_before
     for _, insert in ipairs(spelled) do
-      list.extend(waiting, { insert }, ways[i].spelling)
+      local load = ways[i].spelled
+      list.extend(waiting, load.before, { insert }, load.spelling, load.after)
       bytes = bytes + #insert
     end
     if bytes > SPELLED_BYTES or i == #group then

@@ -45,9 +45,7 @@ end
 
 -- The locks go by the claim, which is known before the ledger is read.
 local function lock(target, connection, claim, ids)
-  for _, id in ipairs(list.keys(list.set(ids))) do
-    Ledger.hold({ target = target, connection = connection, run = claim }, id)
-  end
+  Ledger.hold_each({ target = target, connection = connection, run = claim }, list.keys(list.set(ids)))
 end
 
 local function read_fingerprints(ledger)

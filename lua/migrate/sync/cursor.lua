@@ -2,6 +2,7 @@
 local core = require "migrate.core"
 local failure = require "migrate.failure"
 local list = require "migrate.list"
+local lockstep = require "migrate.sync.lockstep"
 local selection = require "migrate.plan.selection"
 
 ---@alias Bound string[] the literals of a row's rising columns
@@ -145,11 +146,14 @@ function Cursor:greatest(condition, skipped)
   local texts = list.join(self.columns, ", ", function(column, i)
     return ("%s AS migrate_%d"):format(source:literal_expression(column), i)
   end)
-  local query = source:query(self.relation, texts, Cursor.both(self:present(), condition))
   local order = (" ORDER BY %s DESC"):format(table.concat(values(self), " DESC, "))
-  local reader = self.job.readers[1]
-  local statement = source:row_after(query .. order, skipped or 0)
-  local row = failure.within(source:label(self.relation), reader.execute, reader, statement)[1]
+  local row = failure.within(source:label(self.relation), lockstep.row, self.job.readers[1], function(tag)
+    local items = ("%s, %d AS migrate_tag"):format(texts, tag)
+    return source:row_after(
+      source:query(self.relation, items, Cursor.both(self:present(), condition)) .. order,
+      skipped or 0
+    )
+  end)
   return row and list.map(self.columns, function(column, i)
     return source:literal(column, row[i])
   end)
@@ -226,6 +230,7 @@ end
 function Cursor:scan(sieve, columns, condition, reader)
   local source = self.job.source
   local query = source:select(self.relation, columns, condition)
+  if not reader then lockstep.await(query) end
   failure.within(source:label(self.relation), sieve.scan, sieve, reader or self.job.readers[1], query, {})
 end
 

@@ -7,6 +7,7 @@ local core = require "migrate.core"
 local failure = require "migrate.failure"
 local flows = require "migrate.run.flows"
 local list = require "migrate.list"
+local lockstep = require "migrate.sync.lockstep"
 local lookup = require "migrate.lookup"
 local pages = require "migrate.run.pages"
 local planning = require "migrate.plan"
@@ -114,7 +115,6 @@ local function prepare(job, synced)
   local load = flows.load(job, mapping, not synced.appends and synced.mark and "upsert" or nil)
   local flow = flows.from_source(job, mapping, load)
   synced.passes = passes(job, synced, flow)
-  synced.next_mark, synced.seen = window.advance(synced)
   return {
     name = synced.name,
     done = function()
@@ -209,6 +209,9 @@ function delivery.run(plan, marks, tables)
   tables = in_order(tables)
   local gauges = list.map(tables, function(synced)
     return prepare(job, synced)
+  end)
+  lockstep.each(job.readers[1], tables, function(synced)
+    synced.next_mark, synced.seen = window.advance(synced)
   end)
   marks:begin(job)
   job.context.progress:show("rows", "row", gauges)

@@ -3,6 +3,7 @@ local Ledger = require "migrate.run.ledger"
 local Marks = require "migrate.run.marks"
 local copy = require "migrate.run.copy"
 local list = require "migrate.list"
+local lockstep = require "migrate.sync.lockstep"
 local lookup = require "migrate.lookup"
 local window = require "migrate.sync.window"
 
@@ -74,12 +75,12 @@ end
 
 -- A copy that resumes brings its pages to its own snapshot, so each attempt replaces the marks until all rows
 -- are in.
-local function mark_snapshot(ledger, tables)
+local function mark_snapshot(job, ledger, tables)
   local changes = {}
-  for _, synced in ipairs(tables) do
+  lockstep.each(job.readers[1], tables, function(synced)
     Marks.store(changes, ledger, synced.id, window.advance(synced))
     if synced.from_now then synced.cursor.relation.where = "1 = 0" end
-  end
+  end)
   ledger:put(changes)
 end
 
@@ -100,7 +101,7 @@ function first.run(job, marks, tables)
   local loaded = list.map(tables, function(synced, i)
     return plan.mappings[i].action ~= "skip" and synced
   end)
-  if not ledger:get "sealed" then mark_snapshot(ledger, loaded) end
+  if not ledger:get "sealed" then mark_snapshot(job, ledger, loaded) end
   copy.fill(plan, ledger)
   local result, counted = complete(plan, ledger, presets), {}
   for _, synced in ipairs(loaded) do

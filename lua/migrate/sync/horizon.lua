@@ -9,6 +9,7 @@ local clock = require "migrate.sync.clock"
 local core = require "migrate.core"
 local failure = require "migrate.failure"
 local list = require "migrate.list"
+local lockstep = require "migrate.sync.lockstep"
 local lookup = require "migrate.lookup"
 
 ---A table's greatest value at some moment.
@@ -150,16 +151,20 @@ end
 ---@param job Job
 ---@param tables Synced[]
 function horizon.find(job, tables)
+  lockstep.each(job.readers[1], tables, function(synced)
+    synced.sighting = sight(synced)
+  end)
   local waiting = list.filter(tables, function(synced)
     local mark = synced.mark or {}
-    synced.sighting, synced.settled, synced.blind = sight(synced), mark.settled, mark.blind
+    synced.settled, synced.blind = mark.settled, mark.blind
     synced.pending = mark.pending and list.merge(mark.pending)
     local top = synced.sighting.top
     synced.has_news = not Cursor.same(top, mark.top)
     return top and not Cursor.same(top, mark.settled and mark.settled.top)
   end)
   if #waiting == 0 then return end
-  waiting = list.filter(look_until(job, waiting, core.clock() + PATIENCE_SECONDS, GLANCE_SECONDS), holds_too_many)
+  waiting = look_until(job, waiting, core.clock() + PATIENCE_SECONDS, GLANCE_SECONDS)
+  waiting = lockstep.filter(job.readers[1], waiting, holds_too_many)
   for _, synced in ipairs(waiting) do
     local labels = table.concat(list.keys(list.set(list.pluck(synced.work, "label"))), ", ")
     job.context.progress:say(

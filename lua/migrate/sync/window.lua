@@ -24,11 +24,11 @@ end
 ---Whether some rows can be read only by looking into transactions that the snapshot does not see.
 local function has_hidden_rows(cursor, condition)
   local job = cursor.job
-  local peeker <close> = job.source:connect "read"
-  peeker:execute(job.source.read_uncommitted)
   local sieve <close>, columns = cursor:sieve(list.pluck(list.extend({}, cursor.columns, cursor.key), "name"))
   cursor:scan(sieve, columns, condition)
   sieve:recall(sieve:seen())
+  local peeker <close> = job.source:connect "read" -- only now, or tables in lockstep would each hold one
+  peeker:execute(job.source.read_uncommitted)
   cursor:scan(sieve, columns, condition, peeker)
   return sieve:sift(true) > 0
 end
