@@ -122,9 +122,10 @@ local function is_sure(key, relation)
       return false
     end
   end
-  return not relation.checks[1] and not list.find(relation.columns, function(column)
-    return column.generated
-  end)
+  return not relation.checks[1]
+    and not list.find(relation.columns, function(column)
+      return column.generated
+    end)
 end
 
 ---Each ALTER costs several writes to the disk, which is more than a small table's rows do. So such a table
@@ -289,6 +290,15 @@ end
 
 function MySQL:renew(object)
   return object.statements
+end
+
+function MySQL:drop_tables(relations)
+  return list.map(list.chunks(relations, 100), function(some)
+    return "DROP TABLE IF EXISTS "
+      .. list.join(some, ", ", function(relation)
+        return self:qualify(relation)
+      end)
+  end)
 end
 
 function MySQL:empty_tables(relations)

@@ -1,5 +1,6 @@
 -- PostgreSQL as a target: what it has already, and getting rows in.
 local Base = require "migrate.dialect"
+local core = require "migrate.core"
 local list = require "migrate.list"
 local lookup = require "migrate.lookup"
 
@@ -175,18 +176,24 @@ function PostgreSQL:load_relayed(source, relation, columns)
   return copy_in(self, relation, list.pluck(columns, "target"), true)
 end
 
+-- Each table that a transaction creates holds several locks to its end, of which the server has only so many.
+-- So a stage lasts as long as the session, and serves all tables with such columns.
 function PostgreSQL:stage(columns)
-  return list.merge(Base.stage(self, columns), { schema = "pg_temp" })
+  local stage = Base.stage(self, columns)
+  local shape = list.join(columns, ",", function(column)
+    return list.words(self:quote_name(column.name), column.native_type, column.collation)
+  end)
+  return list.merge(stage, { schema = "pg_temp", name = stage.name .. "_" .. core.hash(shape) })
 end
 
 function PostgreSQL:create_stage(stage, relation)
   return list.extend(as_replica(self, relation), {
-    ("CREATE TABLE %s AS %s"):format(self:qualify(stage), self:stage_model(stage, relation)),
+    ("CREATE TABLE IF NOT EXISTS %s AS %s"):format(self:qualify(stage), self:stage_model(stage, relation)),
   })
 end
 
 function PostgreSQL:drop_stage(stage)
-  return { "DROP TABLE " .. self:qualify(stage) }
+  return { "TRUNCATE " .. self:qualify(stage) }
 end
 
 function PostgreSQL:same_key(column)

@@ -224,6 +224,7 @@ function core.log(connection, parameters, position) end
 ---@field table integer
 ---@field kind "emptied"|"removed"|"added"|"amended"|"updated"|"delete_cascades"|"update_cascades"|"records"
 ---@field rows integer
+---@field bytes integer
 ---@field absent table<integer, true> the slots whose values they lack
 
 ---@class Netting it closes with a to-be-closed variable

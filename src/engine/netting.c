@@ -96,6 +96,14 @@ static bool lack_the_same(const value *a, const value *b, size_t width)
     return true;
 }
 
+static size_t row_bytes(const value *row, size_t width)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; row && i < width; i++)
+        bytes += sizeof *row + (value_has_bytes(&row[i]) ? row[i].size : 0);
+    return bytes;
+}
+
 static void add_to_group(netting *self, uint32_t table, group_kind kind, size_t width, row_pair rows)
 {
     const value *model = rows.after ? rows.after : rows.before;
@@ -112,6 +120,8 @@ static void add_to_group(netting *self, uint32_t table, group_kind kind, size_t 
         *last = self->groups.size / sizeof *found;
     }
     buffer_add(&found->pairs, &rows, sizeof rows);
+    found->bytes +=
+        row_bytes(rows.after, width) + (kind == GROUP_RECORDS ? 0 : row_bytes(rows.before, width));
 }
 
 /* A copy of `row`, if it needs one, with its absent values taken from `earlier`. */

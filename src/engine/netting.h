@@ -47,6 +47,7 @@ typedef struct group {
     size_t width;
     const value *model; /* a row that lacks what all lack */
     buffer pairs;
+    size_t bytes;    /* that the rows take in memory */
     size_t previous; /* of the table's groups, from 1 */
 } group;
 

@@ -36,8 +36,8 @@ static void push_group(lua_State *lua, const group *rows, size_t index)
 {
     static const char *const kinds[] = {"emptied", "removed",         "added",           "amended",
                                         "updated", "delete_cascades", "update_cascades", "records"};
-    const char *const names[] = {"index", "table", "rows", "width"};
-    size_t numbers[] = {index, rows->table, rows->pairs.size / sizeof(row_pair), rows->width};
+    const char *const names[] = {"index", "table", "rows", "width", "bytes"};
+    size_t numbers[] = {index, rows->table, rows->pairs.size / sizeof(row_pair), rows->width, rows->bytes};
     lua_createtable(lua, 0, 6);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         lua_pushinteger(lua, (lua_Integer)numbers[i]);

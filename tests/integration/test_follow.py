@@ -7,6 +7,7 @@ import pytest
 from support import extremes
 from support.following import whole_rows
 from support.database import series
+from support.proxy import Proxy
 from support.values import assert_same_rows, assert_same_tables
 from support.waiting import wait_until
 
@@ -237,3 +238,26 @@ def test_the_target_s_events_run_only_once_it_takes_over(migrate, source, target
         assert states() == ["DISABLED", "DISABLED"]
         catch_up(migrate, source, target)
         assert states() == ["ENABLED", "DISABLED"]
+
+
+@pytest.mark.routes(source="mysql postgresql", target="mysql postgresql")
+def test_a_distant_target_takes_many_tables_changes_in_few_round_trips(migrate, source, target):
+    tables = [f"t{number}" for number in range(40)]
+    for table in tables:
+        source.execute(f"CREATE TABLE {table} (id int PRIMARY KEY, code varchar(9) UNIQUE, note <text>)",
+                       f"INSERT INTO {table} VALUES (1, 'a', NULL), (2, 'b', NULL), (3, 'c', NULL)")
+    catch_up(migrate, source, target)
+
+    def requests_for(*changes):
+        source.execute("BEGIN", *changes, "COMMIT")
+        with Proxy(target.server, round_trip_seconds=0.003) as proxy:
+            catch_up(migrate, source, target.url_with(port=proxy.port))
+        assert_same_tables(source, target, source.tables())
+        return proxy.requests
+
+    idle = requests_for()
+    assert idle + len(tables) > requests_for(*(change.format(table) for table in tables for change in (
+        "UPDATE {} SET note = 'it''s' WHERE id = 1", "DELETE FROM {} WHERE id = 3", "INSERT INTO {} (id) VALUES (4)")))
+    requests_for("UPDATE t1 SET note = REPEAT('x', 300000)", "UPDATE t2 SET note = 'small'")
+    requests_for("UPDATE t5 SET code = NULL WHERE id = 1", "UPDATE t5 SET code = 'a' WHERE id = 2",
+                 "UPDATE t5 SET code = 'b' WHERE id = 1", "DELETE FROM t6")

@@ -328,3 +328,15 @@ def test_a_target_account_that_is_no_superuser_has_its_foreign_keys_back(migrate
     catch_up(migrate, source, account)
     assert_same_tables(source, target, ["p", "c"])
     assert not target.accepts("DELETE FROM p")
+
+
+@pytest.mark.routes(source="mysql", target="postgresql")
+def test_a_batch_of_many_rounds_does_not_use_up_the_target_s_locks(migrate, source, private_server):
+    target = private_server("postgresql", max_connections=10, max_locks_per_transaction=10).create_database()
+    source.execute("CREATE TABLE p (id int PRIMARY KEY, note text)",
+                   "CREATE TABLE c (id int PRIMARY KEY, p int, FOREIGN KEY (p) REFERENCES p (id) ON UPDATE CASCADE)",
+                   f"INSERT INTO p SELECT n, 'x' FROM {series(600)}", "INSERT INTO c SELECT id, id FROM p")
+    migrate("follow", source, target, "--until-caught-up")
+    source.execute("UPDATE p SET id = -id")
+    migrate("follow", source, target, "--until-caught-up")
+    assert_same_tables(source, target, source.tables())

@@ -137,6 +137,7 @@ function Dialect:stage_model(stage, relation)
   return ("SELECT %s FROM %s LIMIT 0"):format(items, self:qualify(relation))
 end
 
+---After these, `create_stage` gives an empty one again.
 ---@param stage Relation
 ---@return string[]
 function Dialect:drop_stage(stage)

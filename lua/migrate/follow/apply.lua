@@ -19,12 +19,26 @@ local apply = {}
 local Work = {}
 Work.__index = Work
 
+local function fall_back()
+  error({ kind = "unfit", message = "not all rows could be updated", from_target = true }, 0)
+end
+
 ---Runs statements whose failure, like a load's, may be worth another try.
 function Work:execute(...)
   local connection = self.feed.job.control
+  if self.feed.outbox then self.feed.outbox:send() end
   local failed, rows = failure.catch(connection.execute, connection, list.extend({}, ...))
   if failed then error(list.merge(failed, { from_target = true }), 0) end
   return rows
+end
+
+---The same, but they may wait in the outbox.
+---@param statements string[]
+---@param count? integer the number that they must give, of rows that they have found
+function Work:post(statements, count)
+  if self.feed.outbox then return self.feed.outbox:add(statements, count) end
+  local rows = self:execute(statements)
+  if count and tonumber(rows[1][1]) ~= count then fall_back() end
 end
 
 function Work:present(group)
@@ -37,7 +51,7 @@ end
 ---Fills a new stage from a group.
 function Work:stage(name, group, columns, how)
   local stage = stages.new(self.target, self.followed, name, columns)
-  self:execute(stage.create)
+  self:post(stage.create)
   return stage, self.feed:load(self.followed, group, columns, stage, how)
 end
 
@@ -79,7 +93,7 @@ function Work:delete_by_key(group)
     self:stage("keys", group, hooked and followed.columns or followed.key, { old = true, bare = not hooked })
   local key = flows.targets(followed.key)
   local delete = target:delete_from(followed.target, stage, target:same_keys(key), key)
-  self:execute(target:by_index(followed.target, key, { delete }), stage.drop)
+  self:post(list.extend(target:by_index(followed.target, key, { delete }), stage.drop))
 end
 
 local function outside_key(followed, columns)
@@ -89,17 +103,19 @@ local function outside_key(followed, columns)
   end))
 end
 
----Gives how many of the rows arrived.
 function Work:update(group)
   local target, followed, present = self.target, self.followed, self:present(group)
   if #present == #followed.columns and flows.may_replace(self.feed.job, followed) then
-    return self.feed:load(followed, group, present, followed.target, { replacing = true })
+    if self.feed:load(followed, group, present, followed.target, { replacing = true }) < group.rows then
+      fall_back()
+    end
+    return
   end
   local key, others = flows.targets(followed.key), outside_key(followed, present)
-  if not others[1] then return group.rows end
+  if not others[1] then return end
   local stage = self:stage("rows", group, present, {})
   local update = target:update_counting(followed.target, stage, others, target:same_keys(key))
-  return tonumber(self:execute(target:by_index(followed.target, key, update), stage.drop)[1][1])
+  self:post(list.extend(target:by_index(followed.target, key, update), stage.drop), group.rows)
 end
 
 ---Without a key, all rows that equal a deleted one go, and those that were too many come back.
@@ -155,9 +171,7 @@ function Work:run(groups)
     (followed.key and self.delete_by_key or self.delete_by_values)(self, group)
   end
   for _, group in ipairs(groups.updated or {}) do
-    if self:update(group) ~= group.rows then
-      error({ kind = "unfit", message = "not all rows could be updated", from_target = true }, 0)
-    end
+    self:update(group)
   end
   if whole then
     check_found(

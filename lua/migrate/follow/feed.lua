@@ -1,4 +1,5 @@
 -- Getting a group of changed rows into a table or a stage, by the same flow as a copy's rows.
+local Outbox = require "migrate.run.outbox"
 local flows = require "migrate.run.flows"
 local hooks = require "migrate.follow.hooks"
 local list = require "migrate.list"
@@ -9,12 +10,16 @@ local records = require "migrate.follow.records"
 ---@field capture Capture
 ---@field netting Netting
 ---@field options_for fun(followed: Followed): MoveOptions for the open transaction
+---@field outbox? Outbox of that transaction, if the target is distant and nothing has gone wrong
 ---@field altered table<string, integer> in that transaction, by KIND:TABLE.COLUMN
 local Feed = {}
 Feed.__index = Feed
 
 -- What the source is asked to evaluate at a time.
 local ROWS_PER_QUERY, BYTES_PER_QUERY = 500, 1 << 20
+
+-- A flow spells such a group whole, and so needs nothing of the target.
+local SPELLED_BYTES = 48 * 1024
 
 ---@param job Job
 ---@param capture Capture
@@ -114,22 +119,24 @@ end
 function Feed:load(followed, group, columns, into, how)
   local job, options = self.job, self.options_for(followed)
   local name = list.words(group.kind, into.name, table.unpack(list.pluck(columns, "name")))
-  if not followed.flows[name] then
+  if not followed.ways[name] then
     local hook, fed = not how.bare and hook_for(job, followed, group, columns) or nil, into.fed or columns
     local load = (how.replacing and job.target.load_replacing or job.target.load)(
       job.target,
       into,
       flows.targets(fed)
     )
-    followed.flows[name] =
-      flows.from_source(setmetatable({ hooks = { row = hook } }, { __index = job }), followed, load, fed)
+    local flow = flows.from_source(setmetatable({ hooks = { row = hook } }, { __index = job }), followed, load, fed)
+    followed.ways[name] =
+      { load = load, flow = flow, spells = not hook and load.spelling and (into.fed or Outbox.suits(followed)) }
   end
+  local way, evaluated = followed.ways[name], followed.evaluated and not how.bare
+  options.spell = self.outbox and way.spells and not evaluated and group.bytes <= SPELLED_BYTES
+  if self.outbox and not options.spell then self.outbox:send() end
   if how.old then options.reject = function() end end
-  if followed.evaluated and not how.bare then
-    return evaluate(self, followed, group, columns, followed.flows[name], options)
-  end
-  local moved =
-    self.netting:load(group.index, picks_of(followed, group, columns), followed.flows[name], job.control, options)
+  if evaluated then return evaluate(self, followed, group, columns, way.flow, options) end
+  local moved = self.netting:load(group.index, picks_of(followed, group, columns), way.flow, job.control, options)
+  if options.spell then self.outbox:add_spelled(way.load, moved) end
   return how.old and moved.rows or tally(self, followed, columns, moved)
 end
 

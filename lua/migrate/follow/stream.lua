@@ -1,5 +1,6 @@
 -- Applying the log: one thread reads the next batch while another commits the last, with its position.
 local Feed = require "migrate.follow.feed"
+local Outbox = require "migrate.run.outbox"
 local Rejects = require "migrate.run.rejects"
 local apply = require "migrate.follow.apply"
 local cascades = require "migrate.follow.cascades"
@@ -44,7 +45,7 @@ local ROUND_SECONDS = 5
 local COUNTS = { "inserts", "updates", "deletes", "truncates" }
 
 local function rule_of(job, followed)
-  followed.flows = {}
+  followed.ways = {}
   followed.rule = {
     names = list.pluck(followed.logged, "name"),
     key = tables.slots(followed, followed.key or {}),
@@ -97,6 +98,7 @@ function Stream:load(batch, options_for, draft, item)
     return options
   end
   local careful = options_for("", item).savepoint ~= nil
+  feed.outbox = self.job.target.distant and not careful and Outbox.new(self.job.control) or nil
   self.netting:start(batch.journal, {
     records = self.job.target.traits.rows_only,
     strict = self.strict or careful,
@@ -106,6 +108,7 @@ function Stream:load(batch, options_for, draft, item)
   for groups in next_round, self do
     apply.round(feed, self.tables, groups)
   end
+  if feed.outbox then feed.outbox:send() end
   local items = {}
   for _, followed in ipairs(self:unfilled(batch.place)) do
     failure.within(followed.name, reshape.fill, self.job, followed, feed.options_for(followed))

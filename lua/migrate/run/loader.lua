@@ -1,5 +1,6 @@
 -- Moves a group of pages in one transaction, with their entries in the ledger. Small tables' queries are sent
 -- together, and so are their rows if the target is distant.
+local Outbox = require "migrate.run.outbox"
 local Rejects = require "migrate.run.rejects"
 local core = require "migrate.core"
 local failure = require "migrate.failure"
@@ -12,9 +13,6 @@ local relay = require "migrate.run.relay"
 ---@field gauges table[] one for each table, also by its mapping
 local Loader = {}
 Loader.__index = Loader
-
--- With one more table's, this is well within the packet that a load with `spelling` may count on.
-local SPELLED_BYTES = 1024 * 1024
 
 local function gauge_of(mapping, before)
   local gauge = { name = mapping.name, total = mapping.source.rows, read = {} }
@@ -60,9 +58,8 @@ end
 function Loader:choose_way(page, shared, careful)
   local job, mapping = self.job, page.mapping
   local load = flows.load(job, mapping, mapping.action == "upsert" and "upsert" or nil)
-  -- Nothing counts the rows of an INSERT, so no trigger or rule may be there to drop one.
-  local plain = mapping.creates or not (mapping.objects[1] or mapping.target.volatile)
-  local spelled = shared and job.target.distant and plain and not careful and load.spelling and load or nil
+  local spelled = shared and job.target.distant and Outbox.suits(mapping) and not careful and load.spelling and load
+    or nil
   local relaying = not (careful or spelled) and relay.flow_for(job, mapping)
   if relaying then return { flow = relaying, query = relay.select(job, page), relayed = true } end
   return {
@@ -82,7 +79,7 @@ local function altered_by_name(mapping, moved)
   return altered
 end
 
----Gives the page's entry, without its rejected rows, and the INSERTs that are still to be run.
+---Gives the page's entry, without its rejected rows, and what the flow told.
 function Loader:move(page, way, reader, writer, options)
   local mapping, gauge = page.mapping, self.gauges[page.mapping]
   gauge.began, gauge.active = gauge.began or core.clock(), true
@@ -105,19 +102,7 @@ function Loader:move(page, way, reader, writer, options)
     altered = altered_by_name(mapping, moved),
     seconds = format.rounded(gauge.accounted - since),
   },
-    moved.spelled
-end
-
----Whatever is wrong with these rows, moving them again with care will tell.
-local function insert_spelled(writer, statements)
-  local failed, altered = failure.catch(writer.execute, writer, statements)
-  if failed and failure.is_passing(failed) then error(list.merge(failed, { from_target = true }), 0) end
-  if failed or altered[1] then
-    error(
-      { kind = "unfit", message = failed and failed.message or "the target altered a value", from_target = true },
-      0
-    )
-  end
+    moved
 end
 
 function Loader:fill(group, reader, writer, options_for, draft)
@@ -126,21 +111,14 @@ function Loader:fill(group, reader, writer, options_for, draft)
     return self:choose_way(page, #group > 1, careful)
   end)
   reader:ask(#group > 1 and not careful and list.pluck(ways, "query") or {})
-  local entries, waiting, bytes = {}, {}, 0
+  local entries, outbox = {}, Outbox.new(writer)
   for i, page in ipairs(group) do
     local rejected_before = draft.count
-    local entry, spelled = self:move(page, ways[i], reader, writer, options_for(page.mapping.name, page.item))
+    local entry, moved = self:move(page, ways[i], reader, writer, options_for(page.mapping.name, page.item))
     entries[page.item], entry.rejected = entry, draft.count - rejected_before
-    for _, insert in ipairs(spelled) do
-      local load = ways[i].spelled
-      list.extend(waiting, load.before, { insert }, load.spelling, load.after)
-      bytes = bytes + #insert
-    end
-    if bytes > SPELLED_BYTES or i == #group then
-      insert_spelled(writer, waiting)
-      waiting, bytes = {}, 0
-    end
+    outbox:add_spelled(ways[i].spelled, moved)
   end
+  outbox:send()
   draft:keep()
   self.ledger:commit(writer, entries)
 end

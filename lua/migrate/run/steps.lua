@@ -23,6 +23,7 @@ end
 
 ---Runs statements outside a transaction. An earlier try may have done some of them.
 local function execute_each(connection, step, repeated)
+  if not (repeated or step.alone) then return connection:execute(step.sql) end
   for _, sql in ipairs(step.sql) do
     local failed = failure.catch(connection.execute, connection, sql)
     local done = failed
