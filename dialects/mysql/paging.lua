@@ -89,7 +89,7 @@ end
 
 function Bisection:estimate(ranges, page_rows)
   local plans = self.connection:execute(list.map(ranges, function(range)
-    return "EXPLAIN " .. self.dialect:query(self.relation, "*", self:within(range))
+    return "EXPLAIN FORMAT=TRADITIONAL " .. self.dialect:query(self.relation, "*", self:within(range))
   end))
   for i, range in ipairs(ranges) do
     range.rows = tonumber(plans[i].rows) or 1
@@ -147,16 +147,18 @@ function Bisection:ranges(page_rows)
   end
 end
 
----Gives nil if some range stays much larger than a page.
+---Gives nil if the estimates are not to be trusted, or some range stays much larger than a page.
 function Bisection:bounds(page_rows)
   local ranges, bounds, rows = self:ranges(page_rows), {}, 0
   local largest, total = 0, 0
   for _, range in ipairs(ranges) do
     largest, total = math.max(largest, range.rows), total + range.rows
   end
-  if total == 0 or largest > math.min(page_rows * 4, math.max(page_rows, total / 3)) then return nil end
+  if total < self.relation.rows / 4 or largest > math.min(page_rows * 4, math.max(page_rows, total / 3)) then
+    return nil
+  end
   -- The estimates of ranges run high, so they are scaled to the table's.
-  local scale = math.min(1, math.max(0.25, self.relation.rows / total))
+  local scale = math.min(1, math.max(0.25, self.relation.rows / math.max(1, total)))
   for _, range in ipairs(ranges) do
     if rows >= page_rows * 0.8 then
       bounds[#bounds + 1], rows = self:literals(range.low), 0

@@ -73,9 +73,9 @@ def test_pages_meet_whatever_the_key(migrate, source, target):
 
 @pytest.mark.routes(source="mysql", target="postgresql")
 @pytest.mark.parametrize("columns, values", [
-    ("a varchar(50)", "CONCAT(ELT(1 + n % 5, 'ann', 'Bo', 'émile', '中', 'it''s \\\\'), MD5(n))"),
-    ("a varchar(50) CHARACTER SET latin1 COLLATE latin1_bin", "CONCAT(ELT(1 + n % 3, 'a', 'A', 'é'), MD5(n))"),
-    ("a binary(16)", "UNHEX(MD5(n))"),
+    ("a varchar(50)", "CONCAT(ELT(1 + n % 5, 'ann', 'Bo', 'émile', '中', 'it''s \\\\'), LEFT(SHA2(n, 256), 32))"),
+    ("a varchar(50) CHARACTER SET latin1 COLLATE latin1_bin", "CONCAT(ELT(1 + n % 3, 'a', 'A', 'é'), LEFT(SHA2(n, 256), 32))"),
+    ("a binary(16)", "UNHEX(LEFT(SHA2(n, 256), 32))"),
     ("a int, b bigint", "n > 100, n * n * IF(n % 2, 1, -1)"),
 ])
 def test_a_large_table_is_paged_by_estimates_whatever_its_key(migrate, source, target, columns, values):
@@ -85,7 +85,7 @@ def test_a_large_table_is_paged_by_estimates_whatever_its_key(migrate, source, t
     requests = []
     with Proxy(source.server) as proxy:
         proxy.watch(lambda number, data, link: requests.append(data))
-        result = migrate("copy", source.url_with(port=proxy.port), target, "--json")
+        result = migrate("copy", source.url_with(port=proxy.port, sslmode="disabled"), target, "--json")
     assert_same_tables(source, target)
     assert result.tables["t"]["pages"] > 2
     assert any(b"EXPLAIN" in request for request in requests)
