@@ -71,8 +71,8 @@ struct driver {
      * column's kind where that is cheap, and otherwise of any kind that holds it exactly, such as text. */
     MUST_CHECK status (*read)(reader *cursor, batch *rows, error *err);
 
-    /* Before the end of the result: with `drain`, skips the rest, so that the connection and its snapshot
-     * stay usable; without, the connection may be left fit only for closing. */
+    /* Optional. Before the end of the result: with `drain`, skips the rest, so that the connection and its
+     * snapshot stay usable; without, the connection may be left fit only for closing. */
     void (*read_close)(reader *cursor, bool drain);
 
     /* Stores every row of `source` inside the caller's transaction, or fails; if the target refused or would

@@ -105,6 +105,11 @@ typedef struct log_bytes {
     bool overrun;
 } log_bytes;
 
+static inline log_bytes log_contents(const buffer *whole)
+{
+    return (log_bytes){(unsigned char *)whole->bytes, (unsigned char *)whole->bytes + whole->size, false};
+}
+
 /* The next bytes; none if there are fewer. */
 static inline log_bytes log_take(log_bytes *in, uint64_t size)
 {

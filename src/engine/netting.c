@@ -389,15 +389,9 @@ static status read_rows(reader *cursor, batch *rows, error *err)
     return OK;
 }
 
-static void close_rows(reader *cursor, bool drain)
-{
-    (void)cursor;
-    (void)drain;
-}
-
 connection *group_source_init(group_source *self, const group *rows, const int64_t *picks)
 {
-    static const driver group_driver = {.read_open = open_rows, .read = read_rows, .read_close = close_rows};
+    static const driver group_driver = {.read_open = open_rows, .read = read_rows};
     *self = (group_source){
         .base.driver = &group_driver, .cursor.connection = &self->base, .rows = rows, .picks = picks};
     return &self->base;

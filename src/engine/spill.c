@@ -106,15 +106,9 @@ static status read_rows(reader *cursor, batch *rows, error *err)
     return self->places && ferror(self->places) ? fail(err) : OK;
 }
 
-static void close_rows(reader *cursor, bool drain)
-{
-    (void)cursor;
-    (void)drain;
-}
-
 connection *spill_source_init(spill_source *self, FILE *rows, FILE *places)
 {
-    static const driver spill_driver = {.read_open = open_rows, .read = read_rows, .read_close = close_rows};
+    static const driver spill_driver = {.read_open = open_rows, .read = read_rows};
     *self = (spill_source){
         .base.driver = &spill_driver, .cursor.connection = &self->base, .rows = rows, .places = places};
     return &self->base;

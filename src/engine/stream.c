@@ -152,7 +152,7 @@ status stream_open(stream *self, flow *way, supervisor *over, connection *source
 
 void stream_close(stream *self, bool drain)
 {
-    if (self->cursor)
+    if (self->cursor && self->cursor->connection->driver->read_close)
         self->cursor->connection->driver->read_close(self->cursor, drain);
     batch_free(&self->read);
     batch_free(&self->converted);

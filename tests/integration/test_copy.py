@@ -74,7 +74,8 @@ def test_pages_meet_whatever_the_key(migrate, source, target):
 @pytest.mark.routes(source="mysql", target="postgresql")
 @pytest.mark.parametrize("columns, values", [
     ("a varchar(50)", "CONCAT(ELT(1 + n % 5, 'ann', 'Bo', 'émile', '中', 'it''s \\\\'), LEFT(SHA2(n, 256), 32))"),
-    ("a varchar(50) CHARACTER SET latin1 COLLATE latin1_bin", "CONCAT(ELT(1 + n % 3, 'a', 'A', 'é'), LEFT(SHA2(n, 256), 32))"),
+    ("a varchar(50) CHARACTER SET latin1 COLLATE latin1_bin",
+     "CONCAT(ELT(1 + n % 3, 'a', 'A', 'é'), LEFT(SHA2(n, 256), 32))"),
     ("a binary(16)", "UNHEX(LEFT(SHA2(n, 256), 32))"),
     ("a int, b bigint", "n > 100, n * n * IF(n % 2, 1, -1)"),
 ])

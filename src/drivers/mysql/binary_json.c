@@ -1,6 +1,7 @@
 /* MySQL's binary JSON, as its text. */
 #include "drivers/mysql/row_image.h"
 
+#include "model/json.h"
 #include "model/number.h"
 
 #include <inttypes.h>
@@ -40,18 +41,7 @@ static log_bytes take_counted(log_bytes *in)
 
 static bool write_quoted(buffer *out, log_bytes text)
 {
-    static const char escapes[256] = {
-        ['"'] = '"', ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
-    buffer_add_byte(out, '"');
-    for (; text.at < text.end; text.at++) {
-        if (escapes[*text.at])
-            buffer_add(out, (char[]){'\\', escapes[*text.at]}, 2);
-        else if (*text.at < ' ')
-            buffer_print(out, "\\u%04x", *text.at);
-        else
-            buffer_add_byte(out, (char)*text.at);
-    }
-    buffer_add_byte(out, '"');
+    json_write_string(out, (const char *)text.at, log_left(text));
     return !text.overrun;
 }
 

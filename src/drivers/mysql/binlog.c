@@ -40,11 +40,6 @@ static status malformed(const char *what, error *err)
     return error_set(err, ERROR_OTHER, "the log has %s that cannot be decoded", what);
 }
 
-static log_bytes contents(const buffer *whole)
-{
-    return (log_bytes){(unsigned char *)whole->bytes, (unsigned char *)whole->bytes + whole->size, false};
-}
-
 static uint64_t take_packed(log_bytes *in)
 {
     uint64_t first = log_little_endian(in, 1);
@@ -148,7 +143,7 @@ static status take_rows(maria_binlog *self, log_listener *listener, unsigned fir
     if (!table || count != table->field_count || in.overrun ||
         (compressed && !maria_inflate(&self->inflated, in)))
         return malformed("a row", err);
-    in = compressed ? contents(&self->inflated) : in;
+    in = compressed ? log_contents(&self->inflated) : in;
     size_t left;
     do { /* a row of nothing but defaults may have no bytes */
         left = log_left(in);
@@ -179,7 +174,7 @@ static status take_query(maria_binlog *self, log_listener *listener, unsigned ty
     value database = take_name(&in, name_size);
     if (in.overrun || (type == QUERY_COMPRESSED && !maria_inflate(&self->inflated, in)))
         return malformed("a statement", err);
-    value text = log_text(type == QUERY_COMPRESSED ? contents(&self->inflated) : in);
+    value text = log_text(type == QUERY_COMPRESSED ? log_contents(&self->inflated) : in);
     bool begins = starts_with(text, "BEGIN", true) || starts_with(text, "XA START ", false);
     bool commits = starts_with(text, "COMMIT", true);
     if (!begins && !commits)
@@ -273,7 +268,7 @@ static header take_header(log_bytes *in)
 /* Handles the whole events at the start of `plain`, and leaves the rest there. */
 static status take_events(maria_binlog *self, log_listener *listener, buffer *plain, error *err)
 {
-    log_bytes rest = contents(plain);
+    log_bytes rest = log_contents(plain);
     for (log_bytes in = rest; log_left(in) >= HEADER_BYTES; rest = in) {
         header head = take_header(&in);
         if (head.size < HEADER_BYTES)

@@ -67,9 +67,14 @@ void maria_write_decimal(buffer *out, log_bytes *in, unsigned precision, unsigne
     buffer_commit(out, at - zeros);
 }
 
+static int64_t fraction_unit_micros(unsigned digits)
+{
+    return digits > 4 ? 1 : digits > 2 ? 100 : 10000;
+}
+
 static int64_t take_fraction(log_bytes *in, unsigned digits)
 {
-    return (int64_t)log_big_endian(in, (digits + 1) / 2) * (digits > 4 ? 1 : digits > 2 ? 100 : 10000);
+    return (int64_t)log_big_endian(in, (digits + 1) / 2) * fraction_unit_micros(digits);
 }
 
 static int64_t clock_micros(uint64_t clock)
@@ -84,10 +89,8 @@ static value decode_time(log_bytes *in, unsigned digits)
     int64_t packed =
         (int64_t)log_big_endian(in, 3 + fraction_bytes) - (INT64_C(0x800000) << 8 * fraction_bytes);
     uint64_t size = (uint64_t)(packed < 0 ? -packed : packed), clock = size >> 8 * fraction_bytes;
-    int64_t micros =
-        clock_micros(clock) + (int64_t)(size - (clock << 8 * fraction_bytes)) * (digits > 4   ? 1
-                                                                                 : digits > 2 ? 100
-                                                                                              : 10000);
+    int64_t fraction = (int64_t)(size - (clock << 8 * fraction_bytes));
+    int64_t micros = clock_micros(clock) + fraction * fraction_unit_micros(digits);
     return value_of_integer(VALUE_TIME, packed < 0 ? -micros : micros);
 }
 
@@ -229,10 +232,7 @@ static bool write_compressed(buffer *out, const log_field *field, log_bytes in)
         return write_string(out, field, in);
     }
     buffer plain = {0};
-    bool sound = maria_inflate(&plain, in) &&
-                 write_string(out, field,
-                              (log_bytes){(unsigned char *)plain.bytes,
-                                          (unsigned char *)plain.bytes + plain.size, false});
+    bool sound = maria_inflate(&plain, in) && write_string(out, field, log_contents(&plain));
     buffer_free(&plain);
     return sound;
 }
