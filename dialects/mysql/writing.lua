@@ -106,6 +106,7 @@ function MySQL:load(relation, columns)
   load.format = takes_arrays(self, load) and (not load.bulk or locks and large) and "arrays"
     or self.distant and "gathered"
     or nil
+  load.packet_bytes = math.tointeger(tonumber(self.server.packet_bytes))
   load.spelling = takes_plain_values(self, load) and { "SHOW WARNINGS LIMIT 1" } or nil
   return load
 end

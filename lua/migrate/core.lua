@@ -45,6 +45,7 @@ function core.connect(driver, parameters) end
 ---@field format? string
 ---@field insert_head? string
 ---@field insert_row? string
+---@field packet_bytes? integer the most that the server takes in one request
 ---@field replaces? boolean
 ---@field spelling? string[] its rows may go as literals; these statements then give a row if one was altered
 ---@field before? string[] statements to run before each load, inside its transaction

@@ -38,6 +38,7 @@ typedef struct load_spec {
     const char *format;      /* the dialect's word to its driver on that protocol, or "" */
     const char *insert_head; /* "INSERT INTO t (a, b) VALUES " */
     const char *insert_row;  /* "(?, ?)", with one placeholder for each column */
+    size_t packet_bytes;     /* the most that the server takes in one request */
     bool replaces;           /* the target may also count the rows that these take the place of */
 } load_spec;
 

@@ -101,6 +101,7 @@ static void read_load(lua_State *lua, flow *way, arena *storage)
         .format = script_text_field(lua, -1, "format", storage),
         .insert_head = script_text_field(lua, -1, "insert_head", storage),
         .insert_row = script_text_field(lua, -1, "insert_row", storage),
+        .packet_bytes = (size_t)script_integer_field(lua, "packet_bytes", INT32_MAX),
         .replaces = script_flag_field(lua, "replaces"),
     };
     lua_getfield(lua, -1, "before");

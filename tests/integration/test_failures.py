@@ -209,9 +209,11 @@ def test_the_servers_timeouts_do_not_end_a_slow_copy(migrate, source, target):
 @pytest.mark.routes(source="sqlite", target="mysql")
 def test_rows_are_sent_within_the_server_s_packet_limit(migrate, source, target):
     create_bulky(source, 3)
-    for local_infile in (1, 0):
+    source.execute("UPDATE t SET b = randomblob(240000) WHERE id % 700 = 100")
+    for local_infile, delay in (1, 0), (0, 0), (0, 0.003):
         with target.server.changed(max_allowed_packet=1 << 18, local_infile=local_infile):
-            migrate("copy", source, target, "--if-exists", "replace", "--retries", 0)
+            with Proxy(target.server, delay) as proxy:
+                migrate("copy", source, target.url_with(port=proxy.port), "--if-exists", "replace", "--retries", 0)
         assert_same_tables(source, target)
 
 

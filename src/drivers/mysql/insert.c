@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 /* Each execution is a round trip, so with the `format` "gathered" it takes many batches, though the server is
- * a quarter slower at those. It must fit in a packet of 1 MB, where a value takes up to 11 bytes more. */
-enum { MOST_BYTES = 768 * 1024, BYTES_PER_CELL = 11, GATHERED_CELLS = 32768 };
+ * a quarter slower at those. It must fit in a packet, where a value takes up to 11 bytes more. */
+enum { MOST_BYTES = 1024 * 1024, BYTES_PER_CELL = 11, SCALAR_BYTES = 24, GATHERED_CELLS = 32768 };
 
 /* Statements for 1, 2, 4 and so on rows, each prepared when first needed. */
 typedef struct inserter {
@@ -14,7 +14,7 @@ typedef struct inserter {
     const load_spec *spec;
     MYSQL_STMT *statements[16];
     batch waiting;
-    size_t most_cells;
+    size_t waiting_bytes, most_bytes, most_cells;
     arena storage;
 } inserter;
 
@@ -81,36 +81,48 @@ static status insert_waiting(inserter *self, error *err)
 {
     TRY(insert_batch(self, &self->waiting, err));
     batch_clear(&self->waiting);
+    self->waiting_bytes = 0;
     return OK;
 }
 
-static size_t packet_bytes(const batch *rows)
+static size_t packet_share(const value *cells, size_t width)
 {
-    return rows->bytes + rows->rows * rows->width * BYTES_PER_CELL;
+    size_t bytes = width * BYTES_PER_CELL;
+    for (size_t i = 0; i < width; i++)
+        bytes += value_has_bytes(&cells[i]) ? cells[i].size : SCALAR_BYTES;
+    return bytes;
 }
 
 /* A number of rows that is a power of two takes only one execution. */
 static bool is_ripe(const inserter *self)
 {
     const batch *rows = &self->waiting;
-    bool half_full = packet_bytes(rows) > MOST_BYTES / 2 || rows->rows * rows->width > self->most_cells / 2;
-    return half_full && ((rows->rows & (rows->rows - 1)) == 0 || packet_bytes(rows) > MOST_BYTES);
+    bool half_full =
+        self->waiting_bytes > self->most_bytes / 2 || rows->rows * rows->width > self->most_cells / 2;
+    return half_full && (rows->rows & (rows->rows - 1)) == 0;
+}
+
+static status add_row(inserter *self, const value *cells, size_t bytes, error *err)
+{
+    if (self->waiting_bytes + bytes > self->most_bytes)
+        TRY(insert_waiting(self, err));
+    if (bytes > self->most_bytes)
+        return insert_rows(self, cells, 0, err);
+    batch_copy_row(&self->waiting, cells);
+    self->waiting_bytes += bytes;
+    return is_ripe(self) ? insert_waiting(self, err) : OK;
 }
 
 static status insert_all(inserter *self, batch_source *source, error *err)
 {
+    size_t text_bytes = strlen(self->spec->insert_row); /* the statement's text is a packet too */
     for (const batch *rows;;) {
         TRY(source->next(source, &rows, err));
         if (!rows)
             return insert_waiting(self, err);
-        if (rows->bytes > BATCH_BYTES * 2) { /* a large value is not copied */
-            TRY(insert_batch(self, rows, err));
-            continue;
-        }
         for (size_t row = 0; row < rows->rows; row++) {
-            batch_copy_row(&self->waiting, batch_row(rows, row));
-            if (is_ripe(self))
-                TRY(insert_waiting(self, err));
+            const value *cells = batch_row(rows, row);
+            TRY(add_row(self, cells, text_bytes + packet_share(cells, rows->width), err));
         }
     }
 }
@@ -118,7 +130,8 @@ static status insert_all(inserter *self, batch_source *source, error *err)
 status maria_insert(connection *link, const load_spec *spec, batch_source *source, error *err)
 {
     size_t cells = strcmp(spec->format, "gathered") == 0 ? GATHERED_CELLS : BATCH_CELLS;
-    inserter self = {.link = link, .spec = spec, .most_cells = cells};
+    size_t bytes = (spec->packet_bytes < MOST_BYTES ? spec->packet_bytes : MOST_BYTES) / 8 * 7;
+    inserter self = {.link = link, .spec = spec, .most_bytes = bytes, .most_cells = cells};
     self.waiting =
         (batch){.width = spec->width, .cells = memory_resize(NULL, (cells + spec->width) * sizeof(value))};
     status outcome = insert_all(&self, source, err);
