@@ -224,23 +224,21 @@ function MySQL:catalog(connection, wanted)
     objects = list.extend(objects.read(self, connection), objects.rights(self, connection, names)),
   }
   for _, relation in ipairs(schema.tables) do
-    if relation.native.versioned then
+    local function leave(kind, name, reason, clause)
       table.insert(schema.objects, {
-        kind = "system versioning",
-        name = "history",
+        kind = kind,
+        name = name,
         table = { name = relation.name },
-        reason = "only the current rows are copied, and their history is left behind",
-        definition = self:alter(relation, "ADD SYSTEM VERSIONING"),
+        reason = reason,
+        definition = self:alter(relation, "ADD " .. clause),
       })
     end
+    if relation.native.versioned then
+      local reason = "only the current rows are copied, and their history is left behind"
+      leave("system versioning", "history", reason, "SYSTEM VERSIONING")
+    end
     if relation.native.period then
-      table.insert(schema.objects, {
-        kind = "period",
-        name = "application time",
-        table = { name = relation.name },
-        reason = "its columns are copied as plain ones",
-        definition = self:alter(relation, "ADD " .. relation.native.period),
-      })
+      leave("period", "application time", "its columns are copied as plain ones", relation.native.period)
     end
     for _, sequence in ipairs(schema.sequences) do
       sequence.needed = sequence.needed

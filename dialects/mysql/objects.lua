@@ -99,15 +99,7 @@ function objects.rights(dialect, connection, selected)
       grants[account] = list.extend(grants[account] or {}, { grant })
     end
   end
-  return list.map(list.keys(grants), function(account)
-    return {
-      kind = "privileges",
-      name = "of " .. account,
-      definition = table.concat(grants[account], ";\n"),
-      needed = true,
-      reason = "accounts and their rights are not carried",
-    }
-  end)
+  return dialect:account_objects("privileges", grants)
 end
 
 return objects

@@ -31,21 +31,13 @@ SELECT relowner::regrole AS role, format('ALTER TABLE %s OWNER TO', oid::regclas
 WHERE oid = ANY ($) AND (SELECT count(DISTINCT relowner) FROM pg_class WHERE oid = ANY ($)) > 1 ORDER BY 2]]
 
 ---One object for each role, with its rows' statements.
-local function by_role(kind, rows)
+local function by_role(dialect, kind, rows)
   local statements = {}
   for _, row in ipairs(rows) do
     statements[row.role] =
       list.extend(statements[row.role] or {}, { row.head .. " " .. row.role .. (row.tail or "") })
   end
-  return list.map(list.keys(statements), function(role)
-    return {
-      kind = kind,
-      name = "of " .. role,
-      definition = table.concat(statements[role], ";\n"),
-      needed = true,
-      reason = "accounts and their rights are not carried",
-    }
-  end)
+  return dialect:account_objects(kind, statements)
 end
 
 ---@param dialect Dialect
@@ -58,7 +50,7 @@ function access.read(dialect, connection, oids, needed)
   local selected = list.filter(rights, function(row)
     return not next(needed) or needed[row.oid]
   end)
-  return list.extend(by_role("privileges", selected), by_role("ownership", owners))
+  return list.extend(by_role(dialect, "privileges", selected), by_role(dialect, "ownership", owners))
 end
 
 return access

@@ -25,6 +25,22 @@ function Dialect:snapshot(connection, _tables, _count)
   return { connection }
 end
 
+---One object for each account, to be listed and never recreated.
+---@param kind "privileges"|"ownership"
+---@param statements table<string, string[]> by account
+---@return NativeObject[]
+function Dialect:account_objects(kind, statements)
+  return list.map(list.keys(statements), function(account)
+    return {
+      kind = kind,
+      name = "of " .. account,
+      definition = table.concat(statements[account], ";\n"),
+      needed = true,
+      reason = "accounts and their rights are not carried",
+    }
+  end)
+end
+
 ---Is told that a reader has read some more relations, and may let go of what it holds on them.
 ---@param _reader Connection
 ---@param _relations integer

@@ -58,7 +58,9 @@ int64_t unscaled_word(const value *cell, int scale)
     int64_t word = 0;
     for (; at < end && *at != '.'; at++)
         word = word * 10 + (*at - '0');
-    for (at += at<end; scale> 0; scale--)
+    if (at < end)
+        at++;
+    for (; scale > 0; scale--)
         word = word * 10 + (at < end ? *at++ - '0' : 0);
     return *cell->bytes == '-' ? -word : word;
 }

@@ -65,8 +65,9 @@ static status insert_rows(inserter *self, const value *cells, int power, error *
     return maria_check_stored(self->link, self->spec, rows, mysql_stmt_affected_rows(*statement), err);
 }
 
-static status insert_batch(inserter *self, const batch *rows, error *err)
+static status insert_waiting(inserter *self, error *err)
 {
+    batch *rows = &self->waiting;
     size_t done = 0;
     for (int power = COUNT_OF(self->statements) - 1; power >= 0; power--) {
         if (rows->rows & (size_t)1 << power) {
@@ -74,13 +75,7 @@ static status insert_batch(inserter *self, const batch *rows, error *err)
             done += (size_t)1 << power;
         }
     }
-    return OK;
-}
-
-static status insert_waiting(inserter *self, error *err)
-{
-    TRY(insert_batch(self, &self->waiting, err));
-    batch_clear(&self->waiting);
+    batch_clear(rows);
     self->waiting_bytes = 0;
     return OK;
 }
