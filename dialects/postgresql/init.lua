@@ -115,6 +115,8 @@ function PostgreSQL:session(role)
     settings.default_toast_compression = self.server.lz4 == "t" and "lz4" or nil
     -- Also how long a new key waits before it interrupts an autovacuum that the load has set off.
     settings.deadlock_timeout = self.server.superuser == "on" and "20ms" or nil
+    -- A load fills each new file of the WAL at once, and syncs it, so writing it with zeros first gains nothing.
+    settings.wal_init_zero = self.server.superuser == "on" and self.version >= 120000 and "off" or nil
     settings.maintenance_work_mem = self.server.little_memory == "t" and "256MB" or nil
   end
   return list.map(list.keys(settings), function(name)
