@@ -61,6 +61,8 @@ libmigrate_a_SOURCES = \
 	src/script/comparison.c \
 	src/script/connection.c \
 	src/script/flow.c \
+	src/script/heap.c \
+	src/script/heap.h \
 	src/script/hook.c \
 	src/script/log.c \
 	src/script/netting.c \

@@ -127,7 +127,7 @@ local function mend_foreign_keys(self, connection, name, text)
       has_odd_foreign_key(text) and connection:execute(FOREIGN_KEY_COLUMNS:format(self:quote_text(name))) or {}
     )
   do
-    keys[row.name] = list.extend(keys[row.name] or {}, { row })
+    list.add_under(keys, row.name, row)
   end
   for key, rows in pairs(keys) do
     local after

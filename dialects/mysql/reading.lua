@@ -6,7 +6,10 @@ local list = require "migrate.list"
 
 local MySQL = {}
 
-local BEGIN = "START TRANSACTION WITH CONSISTENT SNAPSHOT"
+local BEGIN = { "START TRANSACTION WITH CONSISTENT SNAPSHOT", "SAVEPOINT unlocked" }
+
+-- For each table that it opens, the server goes through all the locks that the transaction has.
+local LOCKED_AT_ONCE = 256
 
 local function lock_tables(self, tables)
   return tables[1]
@@ -59,6 +62,7 @@ function MySQL:snapshot(connection, tables, count, meanwhile)
   end
   core.parallel(#readers, function(i)
     readers[i]:execute(BEGIN)
+    self:limit_locks(readers[i], LOCKED_AT_ONCE)
   end)
   return readers
 end

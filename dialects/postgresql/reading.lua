@@ -11,6 +11,7 @@ local BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 -- Below this size it is cheap to look at every row's place.
 local FEW_BLOCKS = 1024
 
+-- The server has room for only so many locks.
 local LOCKED_AT_ONCE = 32
 
 ---Has further readers see an exported snapshot.
@@ -19,21 +20,8 @@ local LOCKED_AT_ONCE = 32
 function PostgreSQL:import_snapshot(name, readers)
   core.parallel(#readers, function(i)
     readers[i]:execute { BEGIN, "SET TRANSACTION SNAPSHOT " .. self:quote_text(name), "SAVEPOINT unlocked" }
+    self:limit_locks(readers[i], LOCKED_AT_ONCE)
   end)
-  self.reads = self.reads or {}
-  for _, reader in ipairs(readers) do
-    self.reads[reader] = 0
-  end
-end
-
--- A transaction keeps the locks of all that it has read, and the server has room for only so many.
-function PostgreSQL:rest(reader, relations)
-  local reads = (self.reads or {})[reader]
-  if not reads then return end
-  self.reads[reader] = reads + relations
-  if self.reads[reader] < LOCKED_AT_ONCE then return end
-  reader:execute "ROLLBACK TO SAVEPOINT unlocked"
-  self.reads[reader] = 0
 end
 
 function PostgreSQL:snapshot(connection, tables, count)
@@ -51,7 +39,8 @@ function PostgreSQL:snapshot(connection, tables, count)
   )[1]
   local others = self:connect_more("read", count - 1)
   self:import_snapshot(taken[1], others)
-  self.transactions, self.reads[connection] = taken[2], 0
+  self.transactions = taken[2]
+  self:limit_locks(connection, LOCKED_AT_ONCE)
   return list.extend({ connection }, others)
 end
 

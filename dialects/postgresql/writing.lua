@@ -82,7 +82,7 @@ end
 local function acting_keys(self, connection)
   local keys = {}
   local function add(owner, key)
-    keys[lookup.id(owner)] = list.extend(keys[lookup.id(owner)] or {}, { key })
+    list.add_under(keys, lookup.id(owner), key)
   end
   for _, key in ipairs(self:catalog_rows(connection, { FOREIGN_KEYS })[1]) do
     add(key, key)

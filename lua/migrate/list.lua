@@ -71,6 +71,16 @@ function list.extend(items, ...)
   return items
 end
 
+---Appends an item to the list that a table has under a key, or starts that list.
+---@generic K, T
+---@param lists table<K, T[]>
+---@param key K
+---@param item T
+function list.add_under(lists, key, item)
+  lists[key] = lists[key] or {}
+  table.insert(lists[key], item)
+end
+
 ---Consecutive pieces of at most `size` items.
 ---@generic T
 ---@param items T[]

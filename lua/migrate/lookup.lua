@@ -14,10 +14,12 @@ end
 ---@param name string
 ---@return Column?
 function lookup.column(relation, name)
+  local exact = list.named(relation.columns, name)
+  if exact then return exact end
   local alike = list.filter(relation.columns, function(column)
     return column.name:lower() == name:lower()
   end)
-  return #alike == 1 and alike[1] or list.named(alike, name)
+  return #alike == 1 and alike[1] or nil
 end
 
 ---Columns by their names, if all are there and have the values that the source stores.

@@ -1,5 +1,6 @@
 /* Setting up the Lua state, and what every binding needs of it. */
 #include "model/text.h"
+#include "script/heap.h"
 #include "script/private.h"
 #include "script/script.h"
 
@@ -7,7 +8,7 @@
 #include <lualib.h>
 #include <stdio.h>
 
-enum { YOUNG_PERCENT = 3 };
+enum { YOUNG_PERCENT = 3, PAUSE_PERCENT = 110 };
 
 int luaopen_lpeg(lua_State *lua);
 
@@ -134,8 +135,9 @@ static int open_core(lua_State *lua)
 static int run_main(lua_State *lua)
 {
     /* A plan is large and lasts, while most else is garbage at once, and best collected while it is cached.
-     */
+     * After a full collection that frees little, Lua stops doing so until the end of a pause. */
     lua_gc(lua, LUA_GCGEN, YOUNG_PERCENT, 0);
+    lua_gc(lua, LUA_GCSETPAUSE, PAUSE_PERCENT);
     luaL_openlibs(lua);
     luaL_requiref(lua, "lpeg", luaopen_lpeg, 0);
     luaL_requiref(lua, "migrate.core", open_core, 0);
@@ -154,7 +156,8 @@ static int run_main(lua_State *lua)
 
 int script_main(int count, char **arguments)
 {
-    lua_State *lua = luaL_newstate();
+    heap memory = {0};
+    lua_State *lua = lua_newstate(heap_resize, &memory);
     script_lock();
     lua_pushcfunction(lua, run_main);
     lua_createtable(lua, count, 0);
@@ -169,6 +172,7 @@ int script_main(int count, char **arguments)
     else
         (void)fprintf(stderr, "migrate: %s\n", err.message);
     lua_close(lua);
+    arena_free(&memory.storage);
     script_unlock();
     return exit_status;
 }

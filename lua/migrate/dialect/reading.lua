@@ -41,10 +41,25 @@ function Dialect:account_objects(kind, statements)
   end)
 end
 
----Is told that a reader has read some more relations, and may let go of what it holds on them.
----@param _reader Connection
----@param _relations integer
-function Dialect:rest(_reader, _relations) end
+---Has `rest` let go of what a reader holds, by going back to the savepoint `unlocked`, which it has just set.
+---@param reader Connection
+---@param relations integer how many it may hold
+function Dialect:limit_locks(reader, relations)
+  self.locks = self.locks or {}
+  self.locks[reader] = { held = 0, most = relations }
+end
+
+---Is told that a reader has read some more relations. A transaction keeps the locks of all that it has read.
+---@param reader Connection
+---@param relations integer
+function Dialect:rest(reader, relations)
+  local locks = (self.locks or {})[reader]
+  if not locks then return end
+  locks.held = locks.held + relations
+  if locks.held < locks.most then return end
+  reader:execute "ROLLBACK TO SAVEPOINT unlocked"
+  locks.held = 0
+end
 
 ---Gives up whatever `snapshot` holds besides the readers.
 function Dialect:release() end

@@ -221,7 +221,7 @@ function apply.round(feed, all, groups)
       work = setmetatable({ feed = feed, target = feed.job.target, followed = all[group.table], groups = {} }, Work)
       by_table[group.table], order[#order + 1] = work, work
     end
-    work.groups[group.kind] = list.extend(work.groups[group.kind] or {}, { group })
+    list.add_under(work.groups, group.kind, group)
   end
   for _, work in ipairs(order) do
     failure.within(work.followed.name, work.run, work, work.groups)

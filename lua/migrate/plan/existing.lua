@@ -174,7 +174,7 @@ function existing.adopt(plan, connection, mappings)
   end
   for _, object in ipairs(catalog.objects) do
     local owner = object.table and lookup.id(object.table)
-    if owner then objects[owner] = list.extend(objects[owner] or {}, { object }) end
+    if owner then list.add_under(objects, owner, object) end
   end
   for _, mapping in ipairs(mappings) do
     local found = by_id[lookup.id(mapping.target)]

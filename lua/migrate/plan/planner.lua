@@ -109,7 +109,7 @@ end
 function Planner:survey(named)
   for _, object in ipairs(named) do
     local key = name_key(self, object.schema, object.name)
-    self.present[key] = list.extend(self.present[key] or {}, { object })
+    list.add_under(self.present, key, object)
   end
 end
 

@@ -57,15 +57,14 @@ end
 ---@return Way
 function Loader:choose_way(page, shared, careful)
   local job, mapping = self.job, page.mapping
-  local load = flows.load(job, mapping, mapping.action == "upsert" and "upsert" or nil)
-  local spelled = shared and job.target.distant and Outbox.suits(mapping) and not careful and load.spelling and load
-    or nil
-  local relaying = not (careful or spelled) and relay.flow_for(job, mapping)
+  local spells = shared and job.target.distant and Outbox.suits(mapping) and not careful
+  local relaying = not (careful or spells) and relay.flow_for(job, mapping)
   if relaying then return { flow = relaying, query = relay.select(job, page), relayed = true } end
+  local load = flows.load(job, mapping, mapping.action == "upsert" and "upsert" or nil)
   return {
     flow = flows.from_source(job, mapping, load),
     query = job.source:select(mapping.source, mapping.columns, page.condition),
-    spelled = spelled,
+    spelled = spells and load.spelling and load or nil,
   }
 end
 

@@ -58,12 +58,15 @@ local phrases = setmetatable({}, {
 ---@return integer? after the position that follows them
 function Clause:after(words, start)
   local phrase = phrases[words]
-  for position = start or 1, #self - #phrase + 1 do
-    local matched = 0
-    while phrase[matched + 1] and self[position + matched].word == phrase[matched + 1] do
-      matched = matched + 1
+  local first, length = phrase[1], #phrase
+  for position = start or 1, #self - length + 1 do
+    if self[position].word == first then
+      local matched = 1
+      while matched < length and self[position + matched].word == phrase[matched + 1] do
+        matched = matched + 1
+      end
+      if matched == length then return position + length end
     end
-    if matched == #phrase then return position + matched end
   end
 end
 
