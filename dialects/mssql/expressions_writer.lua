@@ -40,7 +40,11 @@ local spellings = {
   shift_left = "$1 * POWER(CAST(2 AS bigint), $2)",
   shift_right = false,
   length = "LEN($1 + N'.') - 1",
-  position = "CHARINDEX($1, $2)",
+  position = function(writer, node)
+    local may_be_empty = node[1].op ~= "text" or node[1].value == ""
+    local template = "CASE WHEN DATALENGTH($1) = 0 AND $2 IS NOT NULL THEN 1 ELSE CHARINDEX($1, $2) END"
+    return writer:fill(may_be_empty and template or "CHARINDEX($1, $2)", node)
+  end,
   ["repeat"] = "REPLICATE(CAST($1 AS nvarchar(max)), $2)",
   md5 = false,
   hex = "CONVERT(varchar(max), $1, 2)",

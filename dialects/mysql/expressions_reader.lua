@@ -139,16 +139,23 @@ end)
 
 -- A difference of times is only translated where it is measured.
 functions.timediff = define("moment moment", function(_, later, earlier)
-  return times.interval { second = times.seconds_between(later, earlier) }
+  local precision = math.max(times.precision(later.type), times.precision(earlier.type))
+  return times.interval { second = times.seconds_between(later, earlier), precision = precision }
 end)
 
 local MAX_TIME_SECONDS = 838 * 3600 + 59 * 60 + 59
 
+-- MariaDB keeps as many digits of the fraction as the time has, and MySQL none.
 functions.time_to_sec = define("any", function(reader, node)
-  if node.op ~= "interval" then return times.seconds_of_day(reader:moment(node, "time")) end
-  local seconds = times.seconds_in(node)
-  local at_most = op("least", seconds.type, seconds, tree.number(MAX_TIME_SECONDS))
-  return op("greatest", seconds.type, at_most, tree.number(-MAX_TIME_SECONDS))
+  local time = node.op ~= "interval" and reader:moment(node, "time")
+  local precision = time and times.precision(time.type) or node.precision or 0
+  local digits = reader.context.source.flavor == "mariadb" and precision or 0
+  local seconds = time and times.seconds_of_day(time) or times.seconds_in(node)
+  if not time then
+    local most = tree.number(MAX_TIME_SECONDS .. (digits > 0 and "." .. ("9"):rep(digits) or ""))
+    seconds = op("greatest", seconds.type, op("least", seconds.type, seconds, most), build.negate(most))
+  end
+  return build.shorten(digits == 0 and "truncate" or "round", seconds, digits)
 end)
 
 functions.strcmp = define("text text", function(reader, a, b)

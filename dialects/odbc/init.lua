@@ -43,9 +43,9 @@ local function log_in(self)
   local failed, connection = failure.catch(core.connect, self.driver, self:parameters())
   if not failed then return connection end
   local unknown = failed.message:find "%[Driver Manager%]"
-  failure.raise(
-    failed.kind,
-    ("cannot connect to %s: %s"):format(self.display, address.conceal(self.address, failed.message)),
+  failure.unconnected(
+    list.merge(failed, { message = address.conceal(self.address, failed.message) }),
+    self.display,
     unknown and "`odbcinst -q -d` lists the installed drivers, and `odbcinst -q -s` the data sources" or failed.hint
   )
 end

@@ -37,9 +37,10 @@ SELECT attrelid AS oid, attname AS name, format_type(atttypid, atttypmod) AS typ
   attgenerated, attinhcount, pg_get_expr(adbin, adrelid) AS expression, d.description AS comment,
   CASE WHEN attcollation <> typcollation THEN attcollation::regcollation END AS collation,
   NOT collisdeterministic OR typname = 'citext' AS loose, attnum,
+  CASE WHEN t.oid >= 16384 THEN CASE WHEN typtype = 'b' THEN typelem ELSE t.oid END END AS user_type,
   CASE WHEN t.oid >= 16384 THEN (SELECT json_build_object('schema', nspname, 'name', relname)
     FROM pg_type r JOIN pg_class c ON c.oid = r.typrelid JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE r.oid = coalesce(nullif(t.typelem, 0), t.oid) AND relkind <> 'c'
+    WHERE r.oid IN (t.oid, t.typelem) AND relkind <> 'c'
       AND ]] .. objects.of_users("pg_class", "c.oid") .. [[) END AS row_of
 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
   LEFT JOIN pg_collation o ON o.oid = attcollation
@@ -56,8 +57,10 @@ SELECT indrelid AS oid, relname AS name, indisprimary, indisunique, amname, indn
        (SELECT 'COLLATE ' || indcollation[k]::regcollation WHERE indcollation[k] NOT IN (0, coalesce(
          (SELECT attcollation FROM pg_attribute WHERE (attrelid, attnum) = (indrelid, indkey[k])), 100))),
        (SELECT opcnamespace::regnamespace || '.' || quote_ident(opcname) FROM pg_opclass
-        WHERE oid = indclass[k] AND NOT opcdefault))) ORDER BY k)
-   FROM generate_series(0, indnkeyatts - 1) k) AS parts
+        WHERE oid = indclass[k] AND (NOT opcdefault OR a.attoptions IS NOT NULL)),
+       '(' || array_to_string(a.attoptions, ', ') || ')')) ORDER BY k)
+   FROM generate_series(0, indnkeyatts - 1) k JOIN pg_attribute a ON (a.attrelid, a.attnum) = (indexrelid, k + 1))
+   AS parts
 FROM pg_index i JOIN pg_class c ON c.oid = indexrelid JOIN pg_am m ON m.oid = relam
   LEFT JOIN pg_constraint ON (conrelid, conindid) = (indrelid, indexrelid) AND contype IN ('p', 'u', 'x')
 WHERE indrelid = ANY ($) AND (indisvalid OR relkind = 'I') AND NOT indisexclusion ORDER BY relname COLLATE "C"]]
@@ -83,7 +86,7 @@ ORDER BY (SELECT count(*) FROM pg_partition_ancestors(c.oid)), c.relname COLLATE
 -- With each sequence, the column that owns it and those whose default is nothing but its next value.
 local SEQUENCES = [[
 SELECT c.oid, nspname AS schema, relname AS name, format_type(seqtypid, NULL) AS type, seqstart, seqincrement, seqmin,
-  seqmax, seqcache, seqcycle, o.refobjid || '.' || o.refobjsubid AS owner, o.deptype,
+  seqmax, seqcache, seqcycle, relpersistence, o.refobjid || '.' || o.refobjsubid AS owner, o.deptype,
   has_schema_privilege(n.oid, 'USAGE') AND has_sequence_privilege(c.oid, 'SELECT') AS readable,
   (SELECT string_agg(adrelid || '.' || adnum, ' ') FROM pg_depend d JOIN pg_attrdef a ON a.oid = d.objid
      JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
@@ -97,28 +100,39 @@ WHERE ]] .. objects.of_users("pg_class", "c.oid") .. [[ ORDER BY nspname COLLATE
 local USER_TYPES = [[
 SELECT format_type(t.oid, NULL) AS name, CASE WHEN typtype = 'd' THEN format_type(typbasetype, typtypmod) END AS base,
   typnotnull, pg_get_expr(typdefaultbin, 0) AS default, nspname, typname,
-  (SELECT json_agg(pg_get_expr(conbin, 0) ORDER BY conname) FROM pg_constraint
-   WHERE contypid = t.oid AND contype = 'c') AS checks,
+  (SELECT json_agg(json_build_object('expression', pg_get_expr(conbin, 0), 'unvalidated', nullif(NOT convalidated, false))
+   ORDER BY conname) FROM pg_constraint WHERE contypid = t.oid AND contype = 'c') AS checks,
   CASE WHEN typtype = 'e' THEN (SELECT coalesce(json_agg(enumlabel ORDER BY enumsortorder), '[]') FROM pg_enum
    WHERE enumtypid = t.oid) END AS labels
 FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE typtype IN ('d', 'e')]]
+
+-- The arrays, domains, composites, rows and ranges that hold money, at any depth.
+local MONEY_TYPES = [[
+WITH RECURSIVE parts (whole, part) AS (
+  SELECT oid, greatest(typelem, typbasetype) FROM pg_type
+  UNION ALL SELECT reltype, atttypid FROM pg_attribute JOIN pg_class c ON c.oid = attrelid WHERE reltype >= 16384
+  UNION ALL SELECT unnest(ARRAY[rngtypid, (to_jsonb(r) ->> 'rngmultitypid')::oid]), rngsubtype FROM pg_range r),
+holders (oid) AS (SELECT 'money'::regtype::oid UNION SELECT whole FROM parts JOIN holders ON oid = part)
+SELECT format_type(oid, NULL) AS name FROM holders]]
 
 local NEXT_VALUE = "SELECT %s AS oid, last_value::numeric + CASE WHEN is_called THEN %s ELSE 0 END AS next FROM %s"
 
 local ACTIONS = { r = "RESTRICT", c = "CASCADE", n = "SET NULL", d = "SET DEFAULT" }
 
----Runs queries in one round trip, with every name that they print qualified. `$` stands for the oids.
+---Runs queries in one round trip, with every name that they print qualified and money as the C locale
+---spells it. `$` stands for the oids.
 ---@param connection Connection
 ---@param queries string[]
 ---@param oids? string[]
 ---@return Row[][] results
 function PostgreSQL:catalog_rows(connection, queries, oids)
-  local statements, results = { "SET search_path = pg_catalog" }, {}
+  local statements, results = { "SET search_path = pg_catalog", "SET lc_monetary = 'C'" }, {}
   for _, query in ipairs(queries) do
     local array = ("('{%s}'::oid[])"):format(table.concat(oids or {}, ","))
     list.extend(statements, { "SELECT 1 AS next_result", (query:gsub("%(%$%)", array)) })
   end
-  for _, row in ipairs(connection:execute(list.extend(statements, { "RESET search_path" }))) do
+  list.extend(statements, { "RESET search_path", not self.is_target and "RESET lc_monetary" or nil })
+  for _, row in ipairs(connection:execute(statements)) do
     if row.next_result then
       results[#results + 1] = {}
     else
@@ -144,11 +158,13 @@ function PostgreSQL:list(connection)
   end)
 end
 
----Learns the domains and enums, which `parse_type` needs.
+---Learns the domains and enums, which `parse_type` needs, and the types whose text depends on the locale.
 ---@param connection Connection
 function PostgreSQL:learn_types(connection)
-  self.user_types = {}
-  for _, row in ipairs(self:catalog_rows(connection, { USER_TYPES })[1]) do
+  local types, holders =
+    table.unpack(self:catalog_rows(connection, { USER_TYPES, self.money_locale and MONEY_TYPES }))
+  self.user_types, self.local_types = {}, list.set(list.pluck(holders or {}, "name"))
+  for _, row in ipairs(types) do
     self.user_types[row.name] = {
       base = row.base,
       not_null = row.typnotnull == "t",
@@ -178,6 +194,7 @@ local function add_column(self, relation, row, numbered)
   }
   numbered[row.oid .. "." .. row.attnum] = column
   table.insert(relation.columns, column)
+  return column
 end
 
 local function deferrable(row)
@@ -283,7 +300,7 @@ local function read_sequences(self, connection, rows, numbered, needed)
       max = tonumber(row.seqmax),
       cycle = row.seqcycle == "t" or nil,
       needed = needed[row.oid],
-      native = { type = row.type, cache = row.seqcache },
+      native = { type = row.type, cache = row.seqcache, unlogged = row.relpersistence == "u" or nil },
     }
     local owner, user = numbered[row.owner or ""], numbered[row.users or ""]
     if owner then owner.native = { sequence = sequence } end
@@ -309,6 +326,7 @@ local function new_relation(row)
     foreign_keys = {},
     checks = {},
     comment = row.comment,
+    rules = row.relkind == "v" and row.options and "WITH (" .. row.options .. ")" or nil,
     partitioning = row.partitioning and "PARTITION BY " .. row.partitioning,
     native = {
       options = row.options,
@@ -331,8 +349,9 @@ function PostgreSQL:catalog(connection, wanted)
   local oids = list.keys(by_oid)
   local columns, indexes, constraints, views, family, sequences =
     table.unpack(self:catalog_rows(connection, { COLUMNS, INDEXES, CONSTRAINTS, VIEWS, FAMILY, SEQUENCES }, oids))
+  local typed = {}
   for _, row in ipairs(columns) do
-    add_column(self, by_oid[row.oid], row, numbered)
+    typed[add_column(self, by_oid[row.oid], row, numbered)] = row.user_type
   end
   for _, row in ipairs(indexes) do
     add_index(by_oid[row.oid], row, numbered)
@@ -349,7 +368,7 @@ function PostgreSQL:catalog(connection, wanted)
   local needed = objects.needed(self, connection, oids)
   schema.sequences = read_sequences(self, connection, sequences, numbered, needed)
   schema.objects =
-    list.extend(objects.read(self, connection, by_oid, needed), access.read(self, connection, oids, needed))
+    list.extend(objects.read(self, connection, by_oid, needed, typed), access.read(self, connection, oids, needed))
   return schema
 end
 

@@ -2,6 +2,7 @@
 local Base = require "migrate.dialect"
 local core = require "migrate.core"
 local list = require "migrate.list"
+local row_types = require "dialects.postgresql.row_types"
 
 local PostgreSQL = {}
 
@@ -21,10 +22,10 @@ function PostgreSQL:create_schema(name)
 end
 
 function PostgreSQL:create_sequence(sequence)
-  local native = native_of(sequence)
+  local native, create = native_of(sequence), Base.create_sequence(self, sequence)[1]
   return {
     list.words(
-      Base.create_sequence(self, sequence)[1],
+      native.unlogged and self.version >= 150000 and "CREATE UNLOGGED" .. create:sub(7) or create,
       native.type and "AS " .. native.type,
       native.cache and native.cache ~= "1" and "CACHE " .. native.cache
     ),
@@ -41,6 +42,7 @@ local function identity_clause(self, column, relation)
     sequence.name ~= ("%s_%s_seq"):format(relation.name, column.name) and "SEQUENCE NAME " .. self:qualify(sequence),
     (identity.step or 1) ~= 1 and "INCREMENT BY " .. identity.step,
     own and ("MINVALUE %d MAXVALUE %d START WITH %d"):format(own.min, own.max, own.start),
+    own and own.native.cache ~= "1" and "CACHE " .. own.native.cache,
     own and own.cycle and "CYCLE"
   )
   return list.words(
@@ -82,6 +84,7 @@ end
 function PostgreSQL:create_table(relation)
   local create = Base.create_table(self, relation)[1]
   return list.extend(
+    row_types.creating(relation),
     list.map(relation.columns, function(column)
       return column.own_enum
         and ("CREATE TYPE %s AS ENUM (%s)"):format(
@@ -118,7 +121,8 @@ local function names_of(self, relations, spell)
 end
 
 function PostgreSQL:drop_tables(relations)
-  local statements = { "DROP TABLE IF EXISTS " .. names_of(self, relations) }
+  local statements =
+    list.extend(row_types.dropping(self, relations), { "DROP TABLE IF EXISTS " .. names_of(self, relations) })
   for _, relation in ipairs(relations) do
     list.extend(
       statements,
@@ -243,6 +247,13 @@ end
 function PostgreSQL:create_view(view)
   local names, unmoved = self:quote_names(list.pluck(view.columns, "name")), view.like and view.source
   if unmoved and self:qualify(unmoved) ~= self:qualify(view) then unmoved = nil end
+  local native = native_of(view)
+  -- Its constants are in the C locale, but its rows are computed in the database's own.
+  local refresh = native.materialized
+      and not native.unpopulated
+      and self.money_locale
+      and { "RESET lc_monetary", "REFRESH MATERIALIZED VIEW " .. self:qualify(view), "SET lc_monetary = 'C'" }
+    or nil
   return list.extend({
     list.words(
       "CREATE",
@@ -251,9 +262,9 @@ function PostgreSQL:create_view(view)
       names ~= "" and "(" .. names .. ")",
       storage(view),
       "AS\n" .. view.query,
-      native_of(view).unpopulated and "WITH NO DATA"
+      (native.unpopulated or refresh) and "WITH NO DATA"
     ),
-  }, unmoved and list.pluck(unmoved.indexes, "definition") or nil, comments(self, view_kind(view), view))
+  }, refresh, unmoved and list.pluck(unmoved.indexes, "definition") or nil, comments(self, view_kind(view), view))
 end
 
 function PostgreSQL:drop_view(view)

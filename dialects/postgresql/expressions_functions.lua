@@ -68,10 +68,14 @@ functions.length = define("any", function(reader, node)
 end)
 functions.char_length, functions.character_length = functions.length, functions.length
 
+functions.octet_length = define("any", function(reader, node)
+  return op("byte_length", tree.INTEGER, node.type.kind == "binary" and node or reader:text(reader:padded(node)))
+end)
+
 -- These show a value as its output function does, and not as its cast.
 local function output_text(reader, node)
   if node.type.kind == "other" then return build.cast(node, tree.TEXT) end
-  if node.type.kind ~= "boolean" then return reader:text(node) end
+  if node.type.kind ~= "boolean" then return reader:text(reader:padded(node)) end
   return build.spelled_truth(node, tree.TEXT, "t", "f")
 end
 

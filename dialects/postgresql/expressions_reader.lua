@@ -229,12 +229,21 @@ function tags.cast(reader, syntax)
   return reader:cast_to(reader:read(syntax[1]), syntax.type_name)
 end
 
+local function with_money(node, money)
+  if not money == not node.type.money then return node end
+  return list.merge(node, { type = list.merge(node.type, { money = money }) })
+end
+
 local PostgreSQL = Reader:extend {
   functions = functions,
   operators = operators,
   words = words,
   tags = tags,
   aggregates = {
+    sum = function(reader, call)
+      local sum = aggregates.readings.sum(reader, call)
+      return with_money(sum, sum[1] and sum[1].type.money)
+    end,
     json_agg = json.group,
     jsonb_agg = json.group,
     stddev = aggregates.readings.stddev_samp,
@@ -256,6 +265,9 @@ local PostgreSQL = Reader:extend {
 
 function PostgreSQL:column_type(column)
   local type = Reader.column_type(self, column)
+  if column.native_type and self.context.source:base_name(column) == "money" then
+    return list.merge(type, { money = true })
+  end
   return type.kind == "text" and type.fixed and list.merge(type, { padded = true }) or type
 end
 
@@ -285,13 +297,31 @@ function PostgreSQL:collated_type()
   return { kind = "text", exact = true }
 end
 
+-- The catalog spells a constant as the C locale does, whatever a coin is worth.
+local function as_money(reader, node, type)
+  local sign, coins = (node.op == "text" and node.value or ""):gsub("[,.]", ""):match "^(%-?)%$(%d+)$"
+  if coins then
+    coins = ("0"):rep(type.scale + 1 - #coins) .. coins
+    node =
+      tree.number(sign .. coins:sub(1, -type.scale - 1) .. (type.scale > 0 and "." .. coins:sub(-type.scale) or ""))
+  elseif node.type.kind == "text" then
+    tree.refuse "it reads money from text, which depends on the locale"
+  end
+  return with_money(reader:cast(node, type), true)
+end
+
 ---@param node Node
 ---@param name string a type, as PostgreSQL prints it
 function PostgreSQL:cast_to(node, name)
   if name:find "%[%]$" then return cast_array(self, node, name:sub(1, -3)) end
   if name == "interval" then return as_interval(node) end
-  if name == "regclass" or name == "unknown" or name == "bpchar" then return node end
+  if name == "regclass" or name == "unknown" or name == "bpchar" and tree.is_constant(node) then return node end
   local type = self:cast_type(name)
+  if name == "money" then return as_money(self, node, type) end
+  if name == "bpchar" or type.fixed and type.kind == "text" then
+    local cut = build.trim("TRAILING", self:cast(self:cast_to(node, "text"), type))
+    return list.merge(cut, { type = list.merge(type, { fixed = true, padded = true }) })
+  end
   if name:find "%." then
     -- An enum or a domain: a constant takes its type from what it meets, and any other value keeps its own.
     if name:find "citext$" then return list.merge(self:text(node), { type = { kind = "text", folded = true } }) end
@@ -305,9 +335,54 @@ function PostgreSQL:cast_to(node, name)
     node = list.merge(node.type.padded and build.trim("TRAILING", node) or self:text(node), { type = tree.TEXT })
   end
   if type.kind == "integer" and node.type.kind == "integer" and (type.bits or 64) > (node.type.bits or 64) then
-    return tree.is_constant(node) and list.merge(node, { type = type }) or build.cast(node, type)
+    node = tree.is_constant(node) and list.merge(node, { type = type }) or build.cast(node, type)
   end
-  return self:cast(node, type)
+  node = with_money(self:cast(node, type), false)
+  return type.kind == "integer" and list.merge(node, { width = type.bits }) or node
+end
+
+---The bits of the type that PostgreSQL gives an integer, where that is known. The neutral type may have more.
+local function width_of(node)
+  if node.type.kind ~= "integer" then return nil end
+  return node.width or (node.op == "number" or node.op == "length") and 32 or node.stored and node.type.bits
+end
+
+function PostgreSQL:operate(name, a, b, syntax)
+  local money = a.type.money or b.type.money
+  if money and (name == "/" or name == "*" and a.type.kind ~= "integer" and b.type.kind ~= "integer") then
+    tree.refuse "it takes a fraction of money, which is cut to whole coins"
+  end
+  local node, left = Reader.operate(self, name, a, b, syntax), width_of(a)
+  local right = (name == "<<" or name == ">>") and left or width_of(b)
+  if node.type.kind ~= "integer" then return node.type.kind == "decimal" and with_money(node, money) or node end
+  return list.merge(node, { width = left and right and math.max(left, right) or false })
+end
+
+-- The count wraps around at 32 or 64, and the result at the operand's width.
+function PostgreSQL.shift_bits(_, name, node, count)
+  local bits = width_of(node) or tree.refuse "it shifts an integer whose width is not known; cast that"
+  local mask, half = math.max(bits, 32) - 1, 1 << bits - 1
+  count = tree.whole(count) and tree.number(tree.whole(count) & mask)
+    or op("bit_and", tree.BIGINT, count, tree.number(mask))
+  node = op(name, tree.BIGINT, node, count)
+  if bits == 64 or name == "shift_right" then return node end
+  return build.subtract(op("bit_and", tree.BIGINT, build.add(node, half), tree.number(2 * half - 1)), half)
+end
+
+---A CHAR with its padding, which patterns and a few functions see.
+---@param node Node
+---@return Node
+function PostgreSQL.padded(_, node)
+  local length = node.type.kind == "text" and node.type.fixed and node.type.length
+  return length and op("pad_right", tree.TEXT, node, tree.number(length), tree.text " ") or node
+end
+
+function PostgreSQL:like(node, ...)
+  return Reader.like(self, self:padded(node), ...)
+end
+
+function PostgreSQL:regex(node, ...)
+  return Reader.regex(self, self:padded(node), ...)
 end
 
 function PostgreSQL:literal(text, type)
@@ -324,6 +399,7 @@ function PostgreSQL:text(node)
   if node.type.kind == "other" and not tree.is_constant(node) then
     tree.refuse("it calculates with a value of type %s, which the target holds as text", node.type.name)
   end
+  if node.type.money then tree.refuse "it turns money into text, which depends on the locale" end
   -- A whole number that date_part made a float is shown with no fraction.
   while node.op == "cast" and node.type.kind == "float" and build.scale(node[1].type) == 0 do
     node = node[1]

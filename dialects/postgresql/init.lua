@@ -5,6 +5,7 @@ local list = require "migrate.list"
 local PostgreSQL = {
   name = "postgresql",
   driver = "postgresql",
+  money_scale = 2,
   capture = "dialects.postgresql.log",
   traits = {
     schemas = true,
@@ -69,6 +70,7 @@ local GREETING = [[
 SELECT current_setting('server_version_num') AS version, current_database() AS database,
   coalesce(current_schema(), 'public') AS schema, current_setting('server_encoding') AS encoding,
   extract(epoch FROM pg_postmaster_start_time()) || ':' || current_setting('port') AS server,
+  current_setting('lc_monetary') AS monetary, (-1234)::money AS debt, scale(1::money::numeric) AS money_scale,
   current_setting('is_superuser') AS superuser, current_setting('autovacuum') AS autovacuum,
   current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int AS locks,
   coalesce(has_schema_privilege(current_schema(), 'CREATE'), false) AS may_create,
@@ -83,6 +85,9 @@ function PostgreSQL:greet(connection)
   local server = connection:execute(GREETING)[1]
   self.server, self.version = server, tonumber(server.version)
   self.database, self.default_schema, self.postgis = server.database, server.schema, server.postgis
+  -- Money is stored as a count of the locale's smallest coin, and the locale spells it. Most do so as C does.
+  self.money_scale = tonumber(server.money_scale)
+  self.money_locale = server.debt ~= "-$1,234.00" and server.monetary or nil
   -- A restored backup has the same system identifier, but not the same start time.
   self.identity = server.server .. "/" .. server.database
   self.ledger_schema = server.ledger_schema or server.may_create == "f" and self.options.target_schema or nil
@@ -130,6 +135,7 @@ function PostgreSQL:script_preamble()
     "SET standard_conforming_strings = on;",
     "SET TimeZone = 'UTC';",
     "SET check_function_bodies = off;",
+    "SET lc_monetary = 'C';",
   }
 end
 

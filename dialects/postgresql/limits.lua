@@ -73,10 +73,25 @@ local function unlink_enums(self, relation, planner)
   end
 end
 
+local function compare_money(self, column, planner)
+  local source, name = planner.source, column.source.native_type
+  if source.money_scale == self.money_scale then return end
+  if source.local_types[name] or source:base_name(column.source):find "^money" then
+    planner:note_for(
+      ("money keeps its count of coins, which the target's lc_monetary shows with %d decimals, not %d"):format(
+        self.money_scale,
+        source.money_scale
+      ),
+      planner:part_label(column.table.source, column)
+    )
+  end
+end
+
 function PostgreSQL:adapt(tables, planner)
   for _, relation in ipairs(tables) do
     for _, column in ipairs(relation.columns) do
       if column.identity then adapt_identity(self, column, planner) end
+      if column.like and self.server then compare_money(self, column, planner) end
       if
         column.collation
         and self.collations

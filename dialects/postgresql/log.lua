@@ -201,8 +201,9 @@ function Log:open(bookmark, all)
       self.leaves[leaf.oid] = followed
     end
   end
-  self.money_scale = tonumber(replica:execute("SELECT scale(1::money::numeric)")[1][1])
-  replica:execute "SET lc_monetary = 'C'; SET wal_sender_timeout = 0" -- a batch may take any time to apply
+  replica:execute "SET wal_sender_timeout = 0" -- a batch may take any time to apply
+  -- Money inside another value must be spelled as the copy spells it.
+  if all[1] and all[1].source.target.like then replica:execute "SET lc_monetary = 'C'" end
   local options = "proto_version '1', publication_names " .. self.source:quote_text(self.name)
   return core.log(
     replica,
@@ -263,7 +264,7 @@ local function field_of(self, followed, name)
       or column.epoch_micros and self.source:parse_type(column.native_type).kind
       or transfer.kind,
     form = base == "money" and "money" or (base == "character" or base == "char") and "padded" or nil,
-    size = base == "money" and self.money_scale or column.type.bits,
+    size = base == "money" and self.source.money_scale or column.type.bits,
   }
 end
 
@@ -331,7 +332,7 @@ function Log:literal(column, value)
     or (kind == "binary" or kind == "geometry") and source:quote_bytes(value)
     or source:quote_text(text)
   if math.type(value) == "integer" and kind == "decimal" then
-    given = ("%s::numeric / 1e%d"):format(given, self.money_scale)
+    given = ("%s::numeric / 1e%d"):format(given, self.source.money_scale)
   end
   return list.words(
     ("CAST(%s AS %s)"):format(given, column.native_type),

@@ -114,7 +114,7 @@ local function spell_out_domain(self, relation, column, name)
   column.default = column.default or domain.default
   column.nullable = column.nullable and not domain.not_null
   for _, check in ipairs(domain.checks or {}) do
-    table.insert(relation.checks, { expression = applied_to(self, check, column) })
+    table.insert(relation.checks, list.merge(check, { expression = applied_to(self, check.expression, column) }))
   end
   spell_out_domain(self, relation, column, domain.base)
 end
@@ -127,6 +127,11 @@ function PostgreSQL:examine(_, tables, _, planner)
     for _, column in ipairs(not relation.select and not relation.was_view and relation.columns or {}) do
       spell_out_domain(self, relation, column, column.native_type)
     end
+    for _, key in ipairs(list.extend({ relation.primary_key }, relation.indexes)) do
+      if (key.native or {}).deferrable then
+        planner:note_for("these deferrable keys are checked at once", planner:part_label(relation, key))
+      end
+    end
     for _, parent in ipairs((relation.native or {}).parents or {}) do
       planner:omit(
         "inheritance",
@@ -136,9 +141,13 @@ function PostgreSQL:examine(_, tables, _, planner)
       )
     end
   end
-  for _, view in ipairs(not planner.like and planner.schema.views or {}) do
-    if view.native.materialized then
+  for _, view in ipairs(planner.schema.views) do
+    if view.native.materialized and not planner.like then
       planner:note_for("a materialized view becomes a plain one", self:label(view))
+    end
+    local moved = planner.like and view.target and self:qualify(view.target) ~= self:qualify(view)
+    for _, index in ipairs(moved and view.indexes or {}) do
+      planner:omit("index", planner:part_label(view, index), "its view is moved or renamed", index.definition)
     end
   end
 end

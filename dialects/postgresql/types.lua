@@ -50,7 +50,7 @@ local TYPES = {
   real = plain("float", "float4", { bits = 32 }),
   ["double precision"] = plain("float", "float8", { bits = 64 }),
   numeric = { wire = "numeric", make = numeric },
-  money = plain("decimal", nil, { precision = 19, scale = 2 }),
+  money = plain("decimal", nil, { precision = 19 }),
   text = plain("text", "text"),
   citext = plain("text", "text"),
   bpchar = plain("text", "text"),
@@ -110,7 +110,9 @@ function PostgreSQL:parse_type(native_type)
   local name, arguments = split(base)
   if labels or not TYPES[name] then return { kind = labels and "enum" or "other", labels = labels, name = base } end
   local type = TYPES[name].make(tonumber(arguments:match "^%s*(%d+)"), tonumber(arguments:match ",%s*(%-?%d+)"))
-  if type.kind == "geometry" then
+  if name == "money" then
+    type.scale = self.money_scale
+  elseif type.kind == "geometry" then
     local shape = (arguments:match "^%a+" or "geometry"):lower()
     type.shape, type.srid = shape ~= "geometry" and shape or nil, tonumber(arguments:match ",%s*(%d+)")
   end
@@ -177,8 +179,7 @@ function PostgreSQL:native_type(column, planner)
   local type = column.type
   if column.like then
     column.wire_type = resolve(planner.source, column.source.native_type)
-    local holds_rows = (column.source.native or {}).row_of
-    return holds_rows and row_types.native_type(column, planner) or column.source.native_type, type
+    return row_types.native_type(column, planner) or column.source.native_type, type
   elseif type.kind == "enum" then
     return enum_type(self, column, planner)
   elseif type.kind == "duration" then
@@ -254,6 +255,11 @@ function PostgreSQL:transfer(column)
   return transfer
 end
 
+-- Writers read money as the C locale spells it. The rest of the query may be the user's, and keeps its
+-- locale.
+local IN_C_LOCALE =
+  "(ARRAY[set_config('lc_monetary', 'C', true), %s::text, set_config('lc_monetary', %s, true)])[2]"
+
 function PostgreSQL:read_expression(column)
   local value, name = self:value_of(column), self:base_name(column)
   if name == "money" and not self:wire(column) then return value .. "::numeric::text" end
@@ -263,6 +269,9 @@ function PostgreSQL:read_expression(column)
     return value .. "::text"
   end
   if self:wire(column) then return value end
+  if self:is_like(column) and self.local_types[column.native_type] then
+    return IN_C_LOCALE:format(value, self:quote_text(self.money_locale))
+  end
   return name == "inet" and ("CASE WHEN %s IS NOT NULL THEN format('%%s', %s) END"):format(value, value)
     or value .. "::text"
 end

@@ -1,6 +1,7 @@
 -- PostgreSQL as a target: what it has already, and getting rows in.
 local Base = require "migrate.dialect"
 local core = require "migrate.core"
+local failure = require "migrate.failure"
 local list = require "migrate.list"
 local lookup = require "migrate.lookup"
 
@@ -155,7 +156,24 @@ local function copy_in(self, relation, columns, binary)
   }
 end
 
+---The text of a number would be taken for hundredths.
+local function refuse_misread_money(self, relation, columns)
+  for _, column in ipairs(self.money_scale ~= 2 and columns or {}) do
+    if not column.like and self:base_name(column) == "money" then
+      failure.refuse(
+        ("%s.%s is money, which has %d decimals in the target's locale and is only loaded with 2"):format(
+          self:label(relation),
+          column.name,
+          self.money_scale
+        ),
+        "load it as numeric, and change its type afterwards"
+      )
+    end
+  end
+end
+
 function PostgreSQL:load(relation, columns)
+  refuse_misread_money(self, relation, columns)
   local as_text = list.find(columns, function(column)
     return not self:wire(column)
   end)

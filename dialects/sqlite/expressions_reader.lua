@@ -170,17 +170,24 @@ functions.round = define("number whole?", function(reader, x, digits)
   return build.shorten("round", x, math.max(digits or 0, 0))
 end)
 
--- A negative place counts from the end, and place 0 lies before the first character.
+local function is_never_negative(node)
+  return (tree.whole(node) or -1) >= 0 or node.op == "length" or node.op == "position"
+end
+
+-- A negative place counts from the end, and place 0 lies before the first character. A negative length takes
+-- the characters before the place.
 functions.substr = define("text integer integer?", function(_, text, start, count)
-  if (tree.whole(count) or 0) < 0 then tree.refuse "its SUBSTR has a negative length" end
-  count = count and build.at_least(count, 0)
-  local known = tree.whole(start)
-  if known and known > 0 then return build.substring(text, start, count) end
+  local known, forwards = tree.whole(start), not count or is_never_negative(count)
+  if known and known > 0 and forwards then return build.substring(text, start, count) end
   local from_end = build.add(build.add(build.length(text), 1), start)
   local place = known and (known < 0 and from_end or start)
     or build.case(start.type, build.compare("<", start, 0), from_end, start)
+  local stop = count and build.add(place, count)
+  if not forwards then
+    place, stop = op("least", tree.BIGINT, place, stop), op("greatest", tree.BIGINT, place, stop)
+  end
   local first = build.at_least(place, 1)
-  return build.substring(text, first, count and build.at_least(build.subtract(build.add(place, count), first), 0))
+  return build.substring(text, first, stop and build.at_least(build.subtract(stop, first), 0))
 end)
 functions.substring = functions.substr
 
@@ -366,6 +373,19 @@ end
 
 function SQLite:arithmetic(name, a, b)
   return Reader.arithmetic(self, name, real(self, a), real(self, b))
+end
+
+-- A negative count shifts the other way, and the sign stays however far a number goes to the right.
+function SQLite:shift_bits(name, node, count)
+  local function towards(left, places)
+    if left then return Reader.shift_bits(self, "shift_left", node, places) end
+    local most = tree.whole(places) and tree.number(math.min(tree.whole(places), 63))
+    return op("shift_right", tree.BIGINT, node, most or op("least", places.type, places, tree.number(63)))
+  end
+  local onwards = towards(name == "shift_left", count)
+  if is_never_negative(count) then return onwards end
+  local back = towards(name ~= "shift_left", build.negate(count))
+  return build.case(tree.BIGINT, build.compare("<", count, 0), back, onwards)
 end
 
 local function may_be_whole(node)

@@ -98,11 +98,7 @@ function Dialect:connect(role)
   local known = list.find(self.login_hints, function(hint)
     return failed.message:find(hint[1])
   end)
-  failure.raise(
-    failed.kind,
-    ("cannot connect to %s: %s"):format(self.display, failed.message),
-    failed.hint or known and known[2]
-  )
+  failure.unconnected(failed, self.display, failed.hint or known and known[2])
 end
 
 ---Statements that do nothing but take a round trip.

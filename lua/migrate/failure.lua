@@ -5,6 +5,7 @@
 ---| "refused"    # the request is wrong, and trying again cannot help
 ---| "connection" # the link or the server is gone; it may come back
 ---| "conflict"   # a deadlock or a lock that timed out
+---| "unavailable" # the database lets nobody in, or another run holds it; a much later try may succeed
 ---| "resource"   # the disk or the memory is full
 ---| "unfit"      # a value or a row that the target does not take
 ---| "exists"     # the object to be created is there already
@@ -66,6 +67,22 @@ function failure.is_passing(failed)
     or failed.kind == "conflict"
     or failed.kind == "resource"
     or failed.kind == "stopped"
+end
+
+---Whether a failure may be gone at a later run.
+---@param failed Failure
+---@return boolean
+function failure.is_outage(failed)
+  return failed.kind == "unavailable" or failure.is_passing(failed)
+end
+
+---Fails for want of a connection.
+---@param failed Failure the driver's
+---@param place string
+---@param hint? string
+function failure.unconnected(failed, place, hint)
+  local kind = failure.is_passing(failed) and failed.kind or "unavailable"
+  failure.raise(kind, ("cannot connect to %s: %s"):format(place, failed.message), hint)
 end
 
 return failure

@@ -114,6 +114,7 @@
 ---@field foreign_keys ForeignKey[]
 ---@field checks Check[]
 ---@field query? string a view's SELECT
+---@field rules? string a view's check option and whose rights it uses, in the engine's SQL
 ---@field partitioning? string how the table is partitioned, in the engine's SQL
 ---@field comment? string
 ---@field native? table
@@ -154,6 +155,7 @@
 ---@field statements? string[] what recreates it; absent when nothing can
 ---@field clockwork? {stopped: string[], stop: string[], start: string[]} of a timed one; `stopped` creates it idle
 ---@field drop? string what removes it
+---@field with_table? boolean the target's dialect creates it together with a table
 ---@field early? boolean tables may need it, so it is created before them
 ---@field needed? boolean a wanted table depends on it
 ---@field absorbed? boolean the columns' neutral types stand for it, so an unlike engine does not miss it

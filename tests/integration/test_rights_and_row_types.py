@@ -81,3 +81,36 @@ def test_a_row_type_that_would_be_missing_is_refused_with_a_way_out(migrate, sou
     assert_same_tables(source, target)
     migrate("copy", source, target, "--table", "atlas", "--if-exists", "replace", "--cast", "atlas.page=text")
     assert target.values("SELECT page FROM atlas") == source.values("SELECT page::text FROM atlas")
+
+
+@pytest.fixture
+def wrapped(source):
+    source.execute("CREATE TABLE zone (id int, name text)", "CREATE TYPE stay AS (nights int)",
+                   "CREATE FUNCTION named(zone) RETURNS bool LANGUAGE sql AS 'SELECT $1.name IS NOT NULL'",
+                   "CREATE DOMAIN home AS zone CHECK (VALUE IS NULL OR named(VALUE))",
+                   "ALTER TYPE stay ADD ATTRIBUTE places home[]", "CREATE TYPE unused AS (place zone)",
+                   "CREATE FUNCTION nights(stay) RETURNS int LANGUAGE sql AS 'SELECT $1.nights'",
+                   "CREATE TABLE guest (id int, home home, stays stay[])", "CREATE TABLE booking (stay stay)",
+                   """INSERT INTO zone VALUES (1, 'a, "b"')""",
+                   "INSERT INTO guest SELECT 1, z, ARRAY[(2, ARRAY[z::home])::stay] FROM zone z",
+                   "INSERT INTO booking SELECT stays[1] FROM guest")
+
+
+@within_postgresql
+def test_a_type_that_holds_rows_comes_between_the_tables(migrate, source, target, wrapped):
+    stopping = migrate.write("stop.lua", "return { after = 'SELECT 1 / 0' }")
+    migrate("copy", source, target, "--script", stopping, status=1)
+    assert listed(migrate("copy", source, target, "--restart", "--verify", "--json")) == []
+    assert_same_tables(source, target)
+    assert target.rows("SELECT nights(stay), NULL::unused FROM booking") == [(2, None)]
+    assert not target.accepts("INSERT INTO guest (home) VALUES ('(1,)')")
+    assert listed(migrate("copy", source, target, "--table", "guest", "--if-exists", "replace", "--json")) == []
+
+
+@within_postgresql
+def test_a_type_whose_rows_would_be_missing_is_refused_with_a_way_out(migrate, source, target, wrapped):
+    migrate("copy", source, target, "--table", "booking", status=2).says("booking.stay", "zone", "select that too")
+    migrate("copy", source, target, "--target-schema", "other", status=2).says("moved", "--cast")
+    assert target.tables() == []
+    migrate("copy", source, target, "--table", "booking", "--cast", "booking.stay=text")
+    assert target.values("SELECT stay FROM booking") == source.values("SELECT stay::text FROM booking")

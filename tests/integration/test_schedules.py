@@ -84,6 +84,18 @@ def test_an_outage_longer_than_the_retries_is_ridden_out(migrate, new_database, 
     run.kill(signal.SIGTERM, status=0)
 
 
+@pytest.mark.routes(source="mysql", target="sqlite")
+def test_a_login_that_is_refused_for_a_while_is_ridden_out(migrate, source, target):
+    create_events(source, rows=1)
+    run = start_sync(migrate, source.reader_url(), target, *OFTEN)
+    source.execute(f"ALTER USER {source.reader} ACCOUNT LOCK")
+    run.wait_until(lambda: "at the next run" in run.so_far().stderr)
+    add_events(source, 2)
+    source.execute(f"ALTER USER {source.reader} ACCOUNT UNLOCK")
+    run.wait_until(lambda: ids(target) == [1, 2])
+    run.kill(signal.SIGTERM, status=0)
+
+
 @on_sqlite
 def test_a_database_that_is_down_does_not_hold_up_the_others(migrate, source, target):
     create_events(source, keyed=False, rows=1)

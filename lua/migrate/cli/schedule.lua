@@ -98,10 +98,6 @@ local function stoppable(progress)
   }, { __index = progress })
 end
 
-local function is_outage(failed)
-  return failure.is_passing(failed) or failed.message:find "^cannot connect" or failed.message:find "^another run"
-end
-
 local function run_once(entry, context, perform)
   local own = { progress = stoppable(context.progress) }
   local failed, result = failure.catch(perform, entry.options, own, entry.result)
@@ -110,7 +106,7 @@ local function run_once(entry, context, perform)
   context.wrote, entry.proven = context.wrote or own.wrote, entry.proven or not failed or own.wrote
   if own.wrote or not failed then entry.options = list.merge(entry.options, { restart = false }) end
   if not failed or core.stop_asked() and failure.is_passing(failed) then return end
-  if not (entry.proven and is_outage(failed)) then error(failed, 0) end
+  if not (entry.proven and failure.is_outage(failed)) then error(failed, 0) end
   context.progress:say(("%s %s; trying again at the next run"):format(os.date "%F %T", failed.message))
 end
 

@@ -66,7 +66,7 @@ function Group:run_on_first(more)
   for _, database in ipairs(self.databases) do
     local failed, result, context = self:run_on(database, "#schema", more)
     if not failed then return result end
-    if context.connected or not failed.message:find "^cannot connect" then error(failed, 0) end
+    if context.connected or not failure.is_outage(failed) then error(failed, 0) end
     first_failure = first_failure or failed
   end
   error(first_failure, 0)

@@ -9,6 +9,10 @@ local function replacing(plan)
   return plan.options.if_exists == "replace"
 end
 
+local function language(plan)
+  return plan.source.flavor or plan.source.name
+end
+
 ---Completes the target's sequences. Those to be created get `creates`.
 ---@param plan Planner
 ---@return Sequence[]
@@ -83,6 +87,9 @@ function objects.views(plan)
     view.query, view.comment, view.native = query, source.comment, plan.like and source.native or nil
     if query then
       plan:note_translation(reason, name)
+      if source.rules and not plan.like then
+        plan:omit("view options", name, "they are written for " .. language(plan), source.rules)
+      end
       return view
     end
     source.target = nil
@@ -106,7 +113,7 @@ end
 
 local function obstacle(plan, object, owner)
   if not object.statements then return object.reason or "it cannot be recreated" end
-  if not plan.like then return ("it is written for %s"):format(plan.source.flavor or plan.source.name) end
+  if not plan.like then return "it is written for " .. language(plan) end
   if object.early then return nil end
   if owner and not owner.target then return "its view is not carried" end
   if plan.any_moved == nil then
@@ -142,7 +149,7 @@ function objects.native(plan)
   end
   return list.map(plan.schema.objects, function(object)
     local owner = object.table and owners[lookup.id(object.table)]
-    if object.table and (not owner or created[owner] == false) then return false end
+    if object.with_table or object.table and (not owner or created[owner] == false) then return false end
     local reason = obstacle(plan, object, owner)
     if reason and not (object.absorbed and not plan.like) then
       plan:omit(

@@ -70,7 +70,8 @@ local function acquire(target, connection, name, patience_seconds)
   local deadline = core.clock() + patience_seconds
   while not target:lock(connection, name) do
     if core.clock() > deadline then
-      failure.refuse(
+      failure.raise(
+        "unavailable",
         ("another run is writing to these tables in %s"):format(target.display),
         "wait until it ends, or stop it"
       )

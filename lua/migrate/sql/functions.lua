@@ -159,13 +159,16 @@ functions.locate = define("text text integer?", function(reader, needle, haystac
   if not start then return reader:position(needle, haystack) end
   local first = build.at_least(start, 1)
   local found = reader:position(needle, build.substring(haystack, first))
-  local place = build.add(found, build.subtract(first, 1))
-  if not reader.lenient or (tree.whole(start) or 0) > 0 then
-    return build.case(tree.BIGINT, build.compare("=", found, 0), 0, place)
+  local misses = { build.compare("=", found, 0) }
+  -- A lenient engine finds nothing from a place before the first, and the empty text only before a character.
+  if reader.lenient and (tree.whole(start) or 0) < 1 then
+    table.insert(misses, build.unless_null({ found }, build.compare("<", start, 1)))
   end
-  -- A lenient engine finds nothing from a place before the first.
-  local before_first = build.unless_null({ found }, build.compare("<", start, 1))
-  return build.case(tree.BIGINT, build.chain("or", { build.compare("=", found, 0), before_first }), 0, place)
+  if needle.op ~= "text" or needle.value == "" then
+    local beyond = build.compare(">", first, build.length(haystack))
+    table.insert(misses, build.unless_null({ found }, beyond))
+  end
+  return build.case(tree.BIGINT, build.chain("or", misses), 0, build.add(found, build.subtract(first, 1)))
 end)
 
 functions.concat_ws = operation("join", "text text text*")

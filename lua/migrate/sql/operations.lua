@@ -58,7 +58,7 @@ local operations = {
   pi = "PI()",
   bit_and = "$1 & $2", -- of signed 64-bit integers, as are the next three
   bit_or = "$1 | $2",
-  shift_left = "$1 << $2",
+  shift_left = "$1 << $2", -- by 0 to 63 places
   shift_right = "$1 >> $2",
 
   length = "CHAR_LENGTH($1)", -- in characters

@@ -224,11 +224,24 @@ operators["||"] = function(self, a, b)
   return self:concat { a, b }
 end
 
-local BITWISE = { ["&"] = "bit_and", ["|"] = "bit_or", ["<<"] = "shift_left", [">>"] = "shift_right" }
-
-for symbol, name in pairs(BITWISE) do
+for symbol, name in pairs { ["&"] = "bit_and", ["|"] = "bit_or" } do
   operators[symbol] = function(self, a, b)
     return op(name, tree.BIGINT, self:integer(a), self:integer(b))
+  end
+end
+
+---A shift by a count that may lie outside 0 to 63, which leaves no bits.
+---@param name "shift_left"|"shift_right"
+function Reader:shift_bits(name, node, count)
+  local shifted, known = op(name, tree.BIGINT, node, count), tree.whole(count)
+  if known and known >= 0 and known < 64 then return shifted end
+  local outside = build.negated(test("between", count, tree.number(0), tree.number(63)), true)
+  return build.case(tree.BIGINT, outside, build.multiply(node, 0), shifted)
+end
+
+for symbol, name in pairs { ["<<"] = "shift_left", [">>"] = "shift_right" } do
+  operators[symbol] = function(self, a, b)
+    return self:shift_bits(name, self:integer(a), self:integer(b))
   end
 end
 

@@ -28,14 +28,14 @@ static value decode_hex(batch *rows, value text)
     return value_of_bytes(VALUE_BINARY, bytes, size);
 }
 
-/* In the C locale, the digits of a sum are those of the integer that is stored. */
+/* In any locale, the digits of a sum are those of the integer that is stored. */
 static value decode_money(const log_field *field, batch *rows, value text)
 {
     uint64_t units = 0, scale = 1;
     for (size_t i = 0; i < text.size; i++)
         if (text.bytes[i] >= '0' && text.bytes[i] <= '9')
             units = units * 10 + (uint64_t)(text.bytes[i] - '0');
-    bool negative = memchr(text.bytes, '-', text.size);
+    bool negative = memchr(text.bytes, '-', text.size) || memchr(text.bytes, '(', text.size);
     if (field->kind == VALUE_INTEGER)
         return value_of_integer(VALUE_INTEGER, (int64_t)(negative ? -units : units));
     for (int64_t i = 0; i < field->size; i++)

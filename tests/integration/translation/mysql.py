@@ -35,6 +35,12 @@ status IN (1, 3)
 status > 1
 status + 0
 locate('e', email, id - 2)
+locate('', email, id + 1) * 100 + locate('', email, 4)
+locate(left(name, 0), name, id * 2 - 7) * 100 + locate('', name)
+time_to_sec(seen)
+concat(time_to_sec(seen), ' ', time_to_sec(created))
+time_to_sec(timediff(created, seen))
+(id << id * 12 - 13) + (id >> id * 15 - 20)
 lpad(name, id - 3, '*')
 find_in_set('', name)
 [sqlite] concat('é', email) REGEXP '^\\w+@'

@@ -28,6 +28,19 @@ score * 0.1::real
 active::int + 1
 id::boolean
 email::varchar(4)
+age << 8
+(age & 255) << 24 | id << id * 9 - 10
+id::smallint << 14
+age::bigint << 40 >> id * 20
+[mysql sqlite] coalesce(age, 0) << 1
+length(name::char(4)) * 100 + length(name::char(20))
+name::char(4) = 'Ann' OR name::bpchar = '  O''Neil\\'::bpchar
+concat(name::char(9), '|') || name::char(9) || octet_length(email::char(9))
+name::char(9) LIKE '%e' OR email::char(4) ~ 'b $'
+(salary::money - 1.5::money)::numeric
+salary::money > '$10.00'
+[mysql sqlite] (sum(salary::money * 2) OVER ())::text
+[mysql sqlite] (salary::money / 7)::numeric
 '12'::text::int + id
 seen::date
 seen::timestamp(0)

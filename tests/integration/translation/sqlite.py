@@ -62,6 +62,9 @@ born >= '2000-02'
 born LIKE '2000-%'
 json_extract(doc, '$.b.c')
 doc ->> '$.a' > 0
+substr(email, 5, -2) || '|' || substr(email, -2, -3) || '|' || substr(email, 0, -1) || '|' || substr(email, 2, -9)
+substr(email, id * 2 - 5, 3 - id) || '|' || substr(email, 6, id - 4) || '|' || substr(email, -9, -id)
+(id << id * 25 - 52) || ' ' || (age >> id * 25 - 52) || ' ' || (age << 64) || ' ' || (age >> -2)
 json_extract(doc, '$.t') = 1
 json_array_length(doc, '$.l')
 json_object('n', name, 'a', active, 'l', json_array(id, age))

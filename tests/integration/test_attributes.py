@@ -1,0 +1,59 @@
+"""The lesser attributes of tables and other objects are carried or listed."""
+import pytest
+
+from support import postgresql, server
+
+POSTGRESQL = """
+CREATE SCHEMA app; COMMENT ON SCHEMA app IS 'the app';
+CREATE TYPE older AS (a int); CREATE TYPE mood AS ENUM ('a'); ALTER TYPE older ADD ATTRIBUTE m mood;
+CREATE TYPE pair AS (a text COLLATE "C", b int); COMMENT ON COLUMN pair.a IS 'first';
+CREATE DOMAIN size AS int; CREATE FUNCTION ok(int) RETURNS bool LANGUAGE sql IMMUTABLE AS 'SELECT $1 > 0';
+ALTER DOMAIN size ADD CONSTRAINT positive CHECK (ok(VALUE)); COMMENT ON CONSTRAINT positive ON DOMAIN size IS 'no 0';
+ALTER DOMAIN size ADD CONSTRAINT small CHECK (VALUE < 100) NOT VALID;
+CREATE TYPE span AS RANGE (SUBTYPE = text, COLLATION = "C", SUBTYPE_OPCLASS = text_pattern_ops,
+    MULTIRANGE_TYPE_NAME = spans);
+CREATE COLLATION mixed (LC_COLLATE = 'C', LC_CTYPE = 'POSIX');
+CREATE EXTENSION pg_trgm;
+CREATE TABLE app.t (id int GENERATED ALWAYS AS IDENTITY (CACHE 20) PRIMARY KEY, s serial, body text COMPRESSION pglz,
+    n int NOT NULL, z size, o older, u int UNIQUE DEFERRABLE) WITH (fillfactor = 70, toast.autovacuum_enabled = false);
+ALTER TABLE app.t ALTER body SET STORAGE EXTERNAL, ALTER n SET STATISTICS 500, ALTER n SET (n_distinct = 5);
+CREATE UNIQUE INDEX by_n ON app.t (n); ALTER TABLE app.t CLUSTER ON by_n, REPLICA IDENTITY USING INDEX by_n;
+CREATE INDEX by_body ON app.t USING gist (body gist_trgm_ops (siglen = 32));
+COMMENT ON SEQUENCE app.t_s_seq IS 'serial'; CREATE UNLOGGED SEQUENCE free; COMMENT ON SEQUENCE free IS 'free';
+CREATE TABLE typed OF pair; ALTER TABLE typed REPLICA IDENTITY NOTHING, FORCE ROW LEVEL SECURITY;
+CREATE RULE kept AS ON DELETE TO typed DO INSTEAD NOTHING; ALTER TABLE typed DISABLE RULE kept;
+CREATE TABLE whole (a int, b text) PARTITION BY RANGE (a);
+CREATE TABLE low PARTITION OF whole (b DEFAULT 'x' NOT NULL) FOR VALUES FROM (0) TO (10) WITH (fillfactor = 50);
+CREATE UNLOGGED TABLE high PARTITION OF whole FOR VALUES FROM (10) TO (20);
+COMMENT ON TABLE low IS 'part'; COMMENT ON COLUMN low.a IS 'low a'; COMMENT ON COLUMN high.a IS 'high a';
+CREATE VIEW v AS SELECT * FROM typed WHERE b > 0 WITH CHECK OPTION; ALTER VIEW v ALTER b SET DEFAULT 5;
+CREATE MATERIALIZED VIEW kept AS SELECT * FROM typed; CREATE UNIQUE INDEX by_b ON kept (b);
+CREATE AGGREGATE most(int) (SFUNC = int4larger, STYPE = int, SORTOP = >, PARALLEL = SAFE);
+CREATE AGGREGATE total(int) (SFUNC = int4pl, STYPE = int, MSFUNC = int4pl, MINVFUNC = int4mi, MSTYPE = int);
+"""
+
+
+def listed(result):
+    return {(entry["kind"], entry["name"]) for entry in result.json["not_carried"]}
+
+
+def dump(database):
+    text = server.run_checked([postgresql.program("pg_dump"), "--schema-only", database.url])
+    return sorted(line for line in text.splitlines() if not line.startswith(("--", "\\")))
+
+
+@pytest.mark.routes(source="postgresql", target="postgresql")
+def test_postgresql_dumps_the_same_schema(migrate, source, target):
+    source.run_script(POSTGRESQL)
+    migrate("copy", source, target, "--strict")
+    assert dump(target) == dump(source)
+
+
+@pytest.mark.routes(source="postgresql", target="postgresql sqlite")
+def test_what_postgresql_cannot_pass_on_is_listed(migrate, source, target):
+    source.run_script(POSTGRESQL + "CREATE FOREIGN DATA WRAPPER none; CREATE SERVER far FOREIGN DATA WRAPPER none;")
+    like = target.engine == "postgresql"
+    result = migrate("copy", source, target, "--json", *(["--target-schema", "other"] if like else []))
+    assert listed(result) >= {("foreign server", "far"), ("comment", "free"), ("comment", "whole.low.a")}
+    assert listed(result) >= ({("settings", "app.t"), ("index", "kept.by_b")} if like else {("view options", "v")})
+    assert like or any("deferrable" in note for note in result.json["notes"])
