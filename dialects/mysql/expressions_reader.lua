@@ -397,6 +397,7 @@ end
 function MySQL:new(context)
   local reader = Reader.new(self, context)
   reader.rounds_times = context.source.flavor == "mysql"
+  reader.stops_at_last = context.source.flavor == "mariadb"
   return reader
 end
 

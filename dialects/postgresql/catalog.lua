@@ -100,8 +100,9 @@ WHERE ]] .. objects.of_users("pg_class", "c.oid") .. [[ ORDER BY nspname COLLATE
 local USER_TYPES = [[
 SELECT format_type(t.oid, NULL) AS name, CASE WHEN typtype = 'd' THEN format_type(typbasetype, typtypmod) END AS base,
   typnotnull, pg_get_expr(typdefaultbin, 0) AS default, nspname, typname,
-  (SELECT json_agg(json_build_object('expression', pg_get_expr(conbin, 0), 'unvalidated', nullif(NOT convalidated, false))
-   ORDER BY conname) FROM pg_constraint WHERE contypid = t.oid AND contype = 'c') AS checks,
+  (SELECT json_agg(json_build_object('expression', pg_get_expr(conbin, 0),
+     'unvalidated', nullif(NOT convalidated, false)) ORDER BY conname)
+   FROM pg_constraint WHERE contypid = t.oid AND contype = 'c') AS checks,
   CASE WHEN typtype = 'e' THEN (SELECT coalesce(json_agg(enumlabel ORDER BY enumsortorder), '[]') FROM pg_enum
    WHERE enumtypid = t.oid) END AS labels
 FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE typtype IN ('d', 'e')]]

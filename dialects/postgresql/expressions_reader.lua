@@ -230,7 +230,7 @@ function tags.cast(reader, syntax)
 end
 
 local function with_money(node, money)
-  if not money == not node.type.money then return node end
+  if (money or false) == (node.type.money or false) then return node end
   return list.merge(node, { type = list.merge(node.type, { money = money }) })
 end
 

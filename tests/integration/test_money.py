@@ -60,7 +60,7 @@ def test_money_at_any_depth_arrives_in_postgresql(migrate, local_database, local
 
 
 @pytest.mark.parametrize("locale", LOCALES)
-def test_another_engine_gets_the_amount_or_the_text_that_the_source_shows(migrate, local_database, new_database, locale):
+def test_another_engine_gets_the_amount_or_the_text_as_shown(migrate, local_database, new_database, locale):
     source, target = local_database(locale), new_database("sqlite")
     source.run_script(SCHEMA + ROW.format(1))
     migrate("follow", source, target, "--until-caught-up")

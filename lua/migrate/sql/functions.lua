@@ -160,12 +160,12 @@ functions.locate = define("text text integer?", function(reader, needle, haystac
   local first = build.at_least(start, 1)
   local found = reader:position(needle, build.substring(haystack, first))
   local misses = { build.compare("=", found, 0) }
-  -- A lenient engine finds nothing from a place before the first, and the empty text only before a character.
+  -- A lenient engine finds nothing from a place before the first, and none finds the empty text past the end.
   if reader.lenient and (tree.whole(start) or 0) < 1 then
     table.insert(misses, build.unless_null({ found }, build.compare("<", start, 1)))
   end
   if needle.op ~= "text" or needle.value == "" then
-    local beyond = build.compare(">", first, build.length(haystack))
+    local beyond = build.compare(">", first, build.add(build.length(haystack), reader.stops_at_last and 0 or 1))
     table.insert(misses, build.unless_null({ found }, beyond))
   end
   return build.case(tree.BIGINT, build.chain("or", misses), 0, build.add(found, build.subtract(first, 1)))

@@ -20,6 +20,7 @@ local op, test, family = tree.op, tree.test, tree.family
 ---@field operators table<string, fun(reader: Reader, a: Node, b: Node, syntax: Syntax): Node>
 ---@field words table<string, fun(reader: Reader): Node> bare words that are values
 ---@field lenient? boolean text becomes the number that it starts with, and division by zero gives NULL
+---@field stops_at_last? boolean a search from a given place does not begin behind the last character
 ---@field truncates? boolean a cast to an integer drops the fraction
 ---@field wide_integers? boolean integer arithmetic has 64 bits
 ---@field keeps_scales? boolean each decimal value has a scale of its own
