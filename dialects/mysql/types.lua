@@ -213,7 +213,10 @@ function MySQL:read_expression(column)
     return column.true_charset:lower():find "^utf%-?8" and bytes
       or ("CONVERT(%s USING %s)"):format(bytes, column.true_charset)
   end
-  return type.kind == "boolean" and value .. " + 0"
+  -- As a plain DOUBLE, each of these is printed in full.
+  local rounded = not column.value and (column.native_type:find "^float" or column.native_type:find "^double%(")
+  return rounded and value .. " * 1e0"
+    or type.kind == "boolean" and value .. " + 0"
     or type.kind == "bits" and ("LPAD(BIN(%s + 0), %d, '0')"):format(value, type.length)
     or type.kind == "geometry" and fill(TO_EWKB, ("CAST(%s AS BINARY)"):format(value))
     or value

@@ -1,5 +1,8 @@
 """Every built-in type, at its extremes, on every route."""
 import datetime
+import math
+import random
+import struct
 from decimal import Decimal
 
 import pytest
@@ -37,6 +40,28 @@ def test_every_type_arrives_unchanged_in_a_distant_target(migrate, source, targe
         with Proxy(target.server, round_trip_seconds=0.003) as proxy:
             migrate("copy", source, target.url_with(port=proxy.port), "--jobs", 2, "--if-exists", action)
         assert_same_tables(source, target)
+
+
+@pytest.mark.routes(source="mysql", target="sqlite")
+def test_floats_of_any_bits_are_exact_in_tables_that_are_read_together(migrate, source, target):
+    chance = random.Random(1)
+
+    def any_number(form):
+        number = struct.unpack(form, chance.randbytes(struct.calcsize(form)))[0]
+        return number if math.isfinite(number) else 0.0
+
+    rows = [(n, any_number("d") * 10.0 ** -(n % 9), any_number("f"), chance.uniform(-1, 1) * 10.0 ** (n % 44 - 22))
+            for n in range(2000)]
+    for table in "abc":
+        source.execute(f"CREATE TABLE {table} (id int PRIMARY KEY, d double, f float, e double)",
+                       f"INSERT INTO {table} VALUES " + ", ".join("(%d, %.17e, %.17e, %.17e)" % row for row in rows))
+    script = migrate.write("hook.lua", """return { schema = function(schema)
+      table.insert(schema.tables[2].columns, { name = "again", cast = "REAL", value = "f" })
+    end }""")
+    migrate("copy", source, target, "--jobs", 1, "--script", script)
+    for table in "abc":
+        assert target.rows(f"SELECT id, d, f, e FROM {table} ORDER BY id") == rows
+    assert target.values("SELECT again FROM b ORDER BY id") == [row[2] for row in rows]
 
 
 @pytest.mark.routes(source="postgresql", like=True)

@@ -4,6 +4,7 @@
 
 #include <endian.h>
 #include <mysql.h>
+#include <stdlib.h>
 
 static inline uint64_t take(const unsigned char **at, size_t size)
 {
@@ -82,6 +83,11 @@ static int64_t clock_micros(const unsigned char *clock, ptrdiff_t size)
     return seconds * MICROS_PER_SECOND + (size >= 7 ? (int64_t)take(&clock, 4) : 0);
 }
 
+static value_kind dated(value_kind kind)
+{
+    return kind == VALUE_DATE || kind == VALUE_INSTANT ? kind : VALUE_DATETIME;
+}
+
 static value decode_datetime(batch *rows, value_kind kind, const unsigned char **at)
 {
     ptrdiff_t size = **at;
@@ -89,8 +95,7 @@ static value decode_datetime(batch *rows, value_kind kind, const unsigned char *
     *at = fields + size;
     civil_date date =
         size >= 4 ? (civil_date){fields[0] | fields[1] << 8, fields[2], fields[3]} : (civil_date){0};
-    return maria_date_value(rows, kind == VALUE_DATE || kind == VALUE_INSTANT ? kind : VALUE_DATETIME, date,
-                            size > 4 ? clock_micros(fields + 4, size - 4) : 0);
+    return maria_date_value(rows, dated(kind), date, size > 4 ? clock_micros(fields + 4, size - 4) : 0);
 }
 
 static value decode_time(batch *rows, value_kind kind, const unsigned char **at)
@@ -108,14 +113,18 @@ static value decode_time(batch *rows, value_kind kind, const unsigned char **at)
     return value_of_integer(VALUE_TIME, negative ? -micros : micros);
 }
 
+static value keep_bytes(batch *rows, value_kind kind, const void *bytes, size_t size)
+{
+    return batch_keep(rows, kind == VALUE_BINARY || kind == VALUE_DECIMAL ? kind : VALUE_TEXT, bytes, size);
+}
+
 static value decode_bytes(batch *rows, value_kind kind, const unsigned char **at)
 {
     size_t size = *(*at)++;
     if (size > 250)
         size = size == 252 ? take(at, 2) : size == 253 ? take(at, 3) : take(at, 8);
     *at += size;
-    return batch_keep(rows, kind == VALUE_BINARY || kind == VALUE_DECIMAL ? kind : VALUE_TEXT, *at - size,
-                      size);
+    return keep_bytes(rows, kind, *at - size, size);
 }
 
 maria_decoder *maria_decoder_find(int type, bool is_unsigned)
@@ -144,4 +153,45 @@ maria_decoder *maria_decoder_find(int type, bool is_unsigned)
     default:
         return decode_bytes;
     }
+}
+
+/* Takes some digits and the mark after them; gives 0 at the end of the text. */
+static int take_digits(const char **at)
+{
+    int number = 0;
+    for (; **at >= '0' && **at <= '9'; ++*at)
+        number = number * 10 + (**at - '0');
+    *at += **at != '\0';
+    return number;
+}
+
+static int64_t printed_micros(const char *clock)
+{
+    int64_t micros = 0;
+    for (int part = 0; part < 3; part++)
+        micros = micros * 60 + take_digits(&clock);
+    for (int place = 0; place < 6; place++)
+        micros = micros * 10 + (*clock ? *clock++ - '0' : 0);
+    return micros;
+}
+
+static value printed_date(batch *rows, value_kind kind, const char *text)
+{
+    int year = take_digits(&text), month = take_digits(&text), day = take_digits(&text);
+    return maria_date_value(rows, dated(kind), (civil_date){year, month, day}, printed_micros(text));
+}
+
+value maria_text_value(batch *rows, value_kind kind, int type, const char *text, size_t size)
+{
+    maria_decoder *decoder = maria_decoder_find(type, false);
+    if (decoder == decode_bytes)
+        return keep_bytes(rows, kind, text, size);
+    if (decoder == decode_datetime)
+        return printed_date(rows, kind, text);
+    if (decoder == decode_time)
+        return value_of_integer(VALUE_TIME, *text == '-' ? -printed_micros(text + 1) : printed_micros(text));
+    if (decoder == decode_double || decoder == decode_float)
+        return value_of_real(strtod(text, NULL));
+    return *text == '-' ? value_of_integer(VALUE_INTEGER, strtoll(text, NULL, 10))
+                        : maria_unsigned_value(rows, strtoull(text, NULL, 10));
 }

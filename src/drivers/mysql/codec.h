@@ -1,4 +1,4 @@
-/* Values in the rows of MySQL's binary protocol. Needs no server. */
+/* Values in the rows of MySQL's binary and text protocols. Needs no server. */
 #pragma once
 
 #include "model/batch.h"
@@ -9,6 +9,9 @@ typedef value maria_decoder(batch *rows, value_kind kind, const unsigned char **
 
 /* `type` is an enum_field_types. */
 maria_decoder *maria_decoder_find(int type, bool is_unsigned);
+
+/* What such a decoder gives for the same value, from the server's text of it, which ends in a NUL. */
+value maria_text_value(batch *rows, value_kind kind, int type, const char *text, size_t size);
 
 /* An unsigned number: an integer, or past 63 bits a decimal. */
 value maria_unsigned_value(batch *rows, uint64_t number);

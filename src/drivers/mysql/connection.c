@@ -182,11 +182,8 @@ static status log_in(MYSQL *server, const parameter *parameters, error *err)
 
 static void close_connection(connection *link)
 {
-    MYSQL_STMT *reading = ((maria_connection *)link)->reading;
-    if (reading) {
+    if (((maria_connection *)link)->asked > 0)
         maria_hang_up(maria_server(link));
-        mysql_stmt_close(reading);
-    }
     mysql_close(maria_server(link));
     free(link);
 }

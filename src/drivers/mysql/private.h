@@ -12,8 +12,7 @@ typedef struct maria_connection {
     connection base;
     MYSQL *server;
     struct maria_feed *feed; /* the rows that a LOAD DATA in progress reads; otherwise NULL */
-    MYSQL_STMT *reading;     /* gives the result that is being read, and those of the queries that follow */
-    size_t asked;            /* how many those are */
+    size_t asked;            /* how many queries have results that are yet to be opened */
 } maria_connection;
 
 static inline MYSQL *maria_server(connection *link)
