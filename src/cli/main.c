@@ -3,6 +3,7 @@
 
 #include <malloc.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* Nothing needs tidying: whatever was not committed is rolled back, as after a kill. */
@@ -16,6 +17,14 @@ static void interrupt(int number)
     _exit(1);
 }
 
+/* A comparison holds several temporary files for each table that differs. */
+static void allow_many_files(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
 int main(int count, char **arguments)
 {
     struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
@@ -27,5 +36,6 @@ int main(int count, char **arguments)
 #ifdef M_ARENA_MAX /* what Lua frees on one thread should serve it on the next */
     (void)mallopt(M_ARENA_MAX, (int)(sysconf(_SC_NPROCESSORS_ONLN) + 1) / 2);
 #endif
+    allow_many_files();
     return script_main(count - 1, arguments + 1);
 }
