@@ -58,7 +58,10 @@ end
 -- Only a key's greatest value is found without a scan.
 function PostgreSQL:advance_counters(relation)
   local first = relation.key and relation.key[1]
-  return first and first.identity and self:set_counter(first, relation) or {}
+  return list.map(first and first.identity and self:set_counter(first, relation) or {}, function(statement)
+    local block = "BEGIN EXECUTE %s; EXCEPTION WHEN OTHERS THEN NULL; END"
+    return "DO " .. self:quote_text(block:format(self:quote_text(statement)))
+  end)
 end
 
 function PostgreSQL:harden()

@@ -71,6 +71,7 @@ function core.connect(driver, parameters) end
 ---@field savepoint? {set: string, undo: string, keep: string?} load in pieces, to find the rows that are refused
 ---@field throttle? Throttle
 ---@field spell? boolean spare the round trips of a load with few rows, which must have `spelling`
+---@field before_bulk? fun() under `spell`, called if the rows prove too many, before any is loaded
 ---@field read_ahead? boolean read on a second thread, which pays when no other page is being moved
 
 ---@class Flow the way of one table's rows: read, hook, convert, load

@@ -69,16 +69,21 @@ status move_rows(stream *rows, connection *target, const savepoint *careful, err
 status move_or_spell(stream *rows, connection *target, buffer *spelled, error *err)
 {
     enum { SPELLED_BYTES = 256 * 1024 };
+    const batch *large = NULL;
     for (const batch *next; spelled->size < SPELLED_BYTES;) {
         TRY(rows->base.next(&rows->base, &next, err));
         if (!next)
             return OK;
         if (next->bytes >= SPELLED_BYTES) {
-            TRY(load(rows->flow, single_batch_init(&(single_batch){0}, next), target, err));
+            large = next;
             break;
         }
         target->driver->spell(spelled, &rows->flow->load, next);
         buffer_add_byte(spelled, '\0');
     }
+    if (rows->supervisor->before_bulk)
+        TRY(rows->supervisor->before_bulk(rows->supervisor, err));
+    if (large)
+        TRY(load(rows->flow, single_batch_init(&(single_batch){0}, large), target, err));
     return move_rows(rows, target, NULL, err);
 }

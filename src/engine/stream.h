@@ -30,6 +30,9 @@ typedef struct supervisor {
     /* Takes an unfit row, as JSON, or fails. If NULL, unfit values pass as they are. */
     MUST_CHECK status (*reject)(struct supervisor *self, const char *row, const error *why, error *err);
 
+    /* Optional. Is told that a stream whose rows are being spelled is about to use the target itself. */
+    MUST_CHECK status (*before_bulk)(struct supervisor *self, error *err);
+
     throttle *throttle; /* may be NULL */
     const atomic_bool *stop;
     bool reads_ahead; /* a load may pull the stream, and so call the functions above, on another thread */

@@ -8,7 +8,7 @@ typedef struct lua_supervisor {
     supervisor base;
     lua_State *lua;
     const flow *flow;
-    int hook_index, reject_index;
+    int hook_index, reject_index, before_bulk_index;
 } lua_supervisor;
 
 static status hook(supervisor *over, batch *rows, error *err)
@@ -33,6 +33,16 @@ static status reject(supervisor *over, const char *row, const error *why, error 
     return outcome;
 }
 
+static status before_bulk(supervisor *over, error *err)
+{
+    lua_supervisor *self = (lua_supervisor *)over;
+    script_lock();
+    lua_pushvalue(self->lua, self->before_bulk_index);
+    status outcome = script_call(self->lua, 0, 0, err);
+    script_unlock();
+    return outcome;
+}
+
 static lua_supervisor read_supervisor(lua_State *lua, const script_pass *pass)
 {
     lua_supervisor self = {
@@ -42,6 +52,9 @@ static lua_supervisor read_supervisor(lua_State *lua, const script_pass *pass)
     self.hook_index = lua_gettop(lua);
     self.base.reject = lua_getfield(lua, pass->options_index, "reject") == LUA_TFUNCTION ? reject : NULL;
     self.reject_index = lua_gettop(lua);
+    self.base.before_bulk =
+        lua_getfield(lua, pass->options_index, "before_bulk") == LUA_TFUNCTION ? before_bulk : NULL;
+    self.before_bulk_index = lua_gettop(lua);
     lua_getfield(lua, pass->options_index, "throttle");
     self.base.throttle = luaL_testudata(lua, -1, "migrate.throttle");
     lua_getfield(lua, pass->options_index, "read_ahead");

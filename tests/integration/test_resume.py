@@ -6,6 +6,7 @@ import pytest
 from support import shop
 from support.database import LEDGER, series
 from support.interrupting import PAGES, SLOWLY, interrupt_copy, start_copy
+from support.proxy import distant
 from support.server import PASSWORD
 from support.values import assert_same_rows, assert_same_tables
 
@@ -215,3 +216,20 @@ def test_a_table_whose_checks_or_keys_the_plan_restates_can_be_resumed(migrate, 
     interrupt_copy(migrate, source, target, pages=1)
     migrate("copy", source, target, *PAGES)
     assert_same_tables(source, target)
+
+
+@pytest.mark.routes(source="mysql postgresql", target="postgresql")
+def test_small_tables_are_checked_again_in_few_round_trips(migrate, source, target):
+    tables = [f"t{number}" for number in range(150)]
+    for table in tables:
+        source.execute(f"CREATE TABLE {table} (id int PRIMARY KEY, v text)", f"INSERT INTO {table} VALUES (1, '[]')")
+    source.execute("UPDATE t99 SET v = '['")
+    with distant(source) as (reading,):
+        command = "copy", reading.url, target, "--cast", "t99.v=json", "--jobs", 1
+        migrate(*command, status=1)
+        assert target.pages_done() > 100
+        source.execute("UPDATE t99 SET v = '[]'", "UPDATE t1 SET v = 'later'")
+        reading.watch(None)
+        assert "t1 has changed" in migrate(*command).output
+        assert reading.requests < len(tables) / 2
+    assert_same_tables(source, target, [table for table in tables if table != "t99"])

@@ -1,10 +1,10 @@
 """What `sync` and `state` do; test_sync_marks.py has the rows that a plain maximum would lose."""
 import pytest
 
-from support import exports
+from support import exports, extremes
 from support.database import series
 from support.interrupting import PAGES, SLOWLY
-from support.proxy import Proxy
+from support.proxy import distant
 from support.syncing import (MANY, add_event, add_events, assert_synced, create_events, exported_ids, ids, ledger,
                              remembered, stamp, sync)
 from support.values import assert_same_rows, assert_same_tables
@@ -346,16 +346,89 @@ def test_what_cannot_be_synced_is_refused_before_anything_is_written(migrate, so
     migrate("sync", f"csv:{migrate.write('in.csv', 'id')}", target, "--by", "id", status=2).says("cannot be polled")
 
 
-@pytest.mark.routes(source="postgresql", target="mysql postgresql")
-def test_an_idle_poll_takes_no_round_trip_for_each_table(migrate, source, target):
+@pytest.mark.routes(source="mysql postgresql", target="mysql postgresql", unlike=True)
+@pytest.mark.parametrize("key, by", [("<serial>", "id"), ("int", "at")])
+def test_a_poll_takes_no_round_trip_for_each_table(migrate, source, target, key, by):
     tables = [f"t{number}" for number in range(120)]
+
+    def add(table, first, count):
+        source.execute(f"INSERT INTO {table} SELECT n + {first}, {stamp(source, f'n + {first}')}, n / 3e0 "
+                       f"FROM {series(5)} WHERE n <= {count}")
+
+    def poll(*options):
+        with distant(source, target) as (reading, writing):
+            rows = sync(migrate, reading.url, writing.url, by, *options)
+            assert max(reading.requests, writing.requests) < len(tables) * 0.6
+        return rows
+
     for number, table in enumerate(tables):
-        source.execute(f"CREATE TABLE {table} (id int PRIMARY KEY)",
-                       f"INSERT INTO {table} SELECT n FROM {series(5)} WHERE n <= {number % 5}")
-    migrate("sync", source, target, "--by", "id")
-    source.execute("INSERT INTO t7 VALUES (0), (9)", "INSERT INTO t110 VALUES (1)")
-    assert sum(table["rows"] for table in migrate("sync", source, target, "--by", "id", "--json").json["tables"]) == 3
-    with Proxy(source.server) as reading, Proxy(target.server) as writing:
-        migrate("sync", source.url_with(port=reading.port), target.url_with(port=writing.port), "--by", "id")
-        assert reading.requests + writing.requests < len(tables)
-    assert_same_tables(source, target, source.tables())
+        source.execute(f"CREATE TABLE {table} (id {key}, at <datetime>, v float(24))")
+        add(table, 1, number % 5)
+    sync(migrate, source, target, by)
+    assert poll() == 0
+    for table in tables:
+        add(table, 0, 1)
+        add(table, 10, 2)
+    assert poll() == 3 * len(tables)
+    if by == "at":
+        target.execute(*(f"DELETE FROM {table} WHERE id = 11" for table in tables))
+        assert poll("--restart") == len(tables)
+    assert_same_tables(source, target, tables)
+
+
+@pytest.mark.routes(source="mysql postgresql", target="mysql postgresql", unlike=True)
+def test_a_distant_target_takes_small_and_large_deliveries_in_order(migrate, source, target):
+    source.execute("CREATE TABLE t (id int PRIMARY KEY, code int UNIQUE, pad varchar(200))",
+                   "INSERT INTO t VALUES (1, 12000, '')")
+    sync(migrate, source, target, "id")
+    source.execute("UPDATE t SET code = 0",
+                   f"INSERT INTO t SELECT n + 1, n, REPEAT('x', 200) FROM {series(12000)}")
+    requests = []
+    with distant(target, sslmode="disable") as (writing,):
+        writing.watch(lambda number, data, link: requests.append(data))
+        assert sync(migrate, source, writing.url, "id") == 12001
+    assert any(b"COMMIT" in request for request in requests)
+    assert not any(b"SAVEPOINT piece" in request for request in requests)
+    assert_synced(source, target)
+
+
+@pytest.mark.routes(source="mysql postgresql", target="mysql postgresql", unlike=True)
+@pytest.mark.parametrize("rows", [2, 3000])
+def test_a_distant_target_s_refusal_is_traced_to_its_row(migrate, source, target, rows):
+    for table in "abcd":
+        source.execute(f"CREATE TABLE {table} (id int PRIMARY KEY, pad varchar(200))")
+    sync(migrate, source, target, "id")
+    target.execute("ALTER TABLE b ADD CHECK (id <> 2)")
+    for table in "abcd":
+        source.execute(f"INSERT INTO {table} SELECT n, REPEAT('x', 200) FROM {series(rows if table == 'c' else 2)}")
+    with distant(target) as (writing,):
+        migrate("sync", source, writing.url, "--by", "id", status=1).says("b: ", "id=2")
+        assert target.count("a") == 0
+        assert sync(migrate, source, writing.url, "id", "--max-rejects", 1, status=3) == rows + 5
+    assert [(line["table"], line["row"]["id"]) for line in migrate.rejects()] == [("b", 2)]
+    assert_same_tables(source, target, list("acd"))
+
+
+@pytest.mark.routes(source="mysql", target="sqlite")
+def test_tables_share_the_connection_that_looks_for_uncommitted_rows(migrate, source, target):
+    for table in "abcd":
+        source.execute(f"CREATE TABLE {table} (id int PRIMARY KEY)", f"INSERT INTO {table} VALUES (0)")
+    source.create_reader([])
+    with distant(source, user=source.reader) as (reading,):
+        sync(migrate, reading.url, target, "id", "--lag", 0)
+        for table in "abcd":
+            source.execute(f"INSERT INTO {table} SELECT n FROM {series(MANY)}")
+        before = len(reading.links)
+        assert sync(migrate, reading.url, target, "id", "--lag", 0) == 4 * MANY
+        assert len(reading.links) - before == 2
+
+
+@pytest.mark.routes(source="mysql", like=True)
+def test_a_row_has_one_fingerprint_whether_its_table_is_read_alone_or_with_others(migrate, source, target):
+    """The first comes by the binary protocol, and the second as text."""
+    source.execute("SET sql_mode = 'ALLOW_INVALID_DATES'")
+    source.execute("CREATE TABLE lax (id int PRIMARY KEY, a date, b datetime(2), c double zerofill)",
+                   "INSERT INTO lax VALUES (1, '0000-00-00', '2023-02-30 01:02:03.04', 1.5), (2, '2024-00-01', 0, 0)")
+    tables = ["lax", *extremes.create(source)]
+    sync(migrate, source, target, "id")
+    assert [table for table in tables if sync(migrate, source, target, "id", "--table", table)] == []

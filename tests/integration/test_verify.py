@@ -3,6 +3,7 @@ import pytest
 
 from support import extremes, shop
 from support.database import series
+from support.proxy import distant
 from support.structure import assert_same_database
 from support.values import assert_same_rows, assert_same_tables
 
@@ -147,3 +148,18 @@ def test_a_copy_that_verifies_itself_sees_what_the_target_altered(migrate, sourc
     shop.create(source)
     script = migrate.write("hooks.lua", 'return { after = "UPDATE tag SET weight = 99 WHERE place = 42" }')
     migrate("copy", source, target, "--script", script, "--verify", status=3).says("tag", "42", "weight")
+
+
+@pytest.mark.routes(source="mysql postgresql", target="mysql postgresql", unlike=True)
+def test_small_tables_share_their_round_trips_and_may_all_differ(migrate, source, target):
+    tables = [f"t{number}" for number in range(150)]
+    for table in tables:
+        source.execute(f"CREATE TABLE {table} (id int PRIMARY KEY, v float(24))",
+                       f"INSERT INTO {table} VALUES (1, 1.0000001), (2, 0)")
+    migrate("copy", source, target)
+    target.execute(*(f"UPDATE {table} SET v = 1 WHERE id = 1" for table in tables[1:]))
+    with distant(source, target) as (reading, writing):
+        result = migrate("verify", reading.url, writing.url, "--jobs", 2, "--json", status=3,
+                         wrapper=["prlimit", "--nofile=256:"])
+        assert max(reading.requests, writing.requests) < len(tables) * 0.6
+    assert counts(result) == dict.fromkeys(tables[1:], (0, 0, 1))

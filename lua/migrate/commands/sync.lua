@@ -39,10 +39,10 @@ end
 
 local function report(plan, marks, all, copied)
   local result = copied or { tables = {}, notes = {}, problems = {}, not_carried = {} }
-  local entries = result.tables
+  local entries = first.by_name(result.tables)
   result.tables = list.map(all, function(synced)
     local totals = synced.totals or { rows = 0, rejected = 0, seconds = 0, altered = {} }
-    local entry = list.named(entries, synced.name) or copy.table_result(synced.mapping, totals, result.notes)
+    local entry = entries[synced.name] or copy.table_result(synced.mapping, totals, result.notes)
     return list.merge(entry, { mark = state.show_mark(marks:get(synced.id)) })
   end)
   local blind = list.map(all, function(synced)
@@ -84,7 +84,7 @@ local function poll(options, context, seen)
   end)
   job:timed("settling", horizon.find, job, all)
   job:take_snapshot(not copies and 1 or nil)
-  local busy = job:timed("polling", lockstep.filter, job.readers[1], all, function(synced)
+  local busy = job:timed("polling", lockstep.filter, job, all, function(synced)
     return has_work(synced, marks)
   end)
   if busy[1] then job:timed("rows", delivery.run, plan, marks, busy) end

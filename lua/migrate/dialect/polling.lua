@@ -61,7 +61,8 @@ function Dialect:add_columns(relation, columns)
   end)
 end
 
----Moves a table's counters past the numbers that its rows have brought, where the engine does not.
+---Moves a table's counters past the numbers that its rows have brought, where the engine does not. A counter
+---that the account may not set stays as it is, and does not stop the statements that follow.
 ---@param _relation Relation
 ---@return string[]
 function Dialect:advance_counters(_relation)

@@ -5,6 +5,7 @@ local flows = require "migrate.run.flows"
 local json = require "migrate.json"
 local list = require "migrate.list"
 local pages = require "migrate.run.pages"
+local reads = require "migrate.run.reads"
 
 ---@class Verdict
 ---@field mapping Mapping
@@ -20,44 +21,38 @@ local compare = {}
 
 local DIFFERENCES_LISTED = 20
 
-local function add_reads(reads, verdict, side, dialect, relation, columns, all)
+local function add_reads(side, verdict, relation, columns, all)
   for _, page in ipairs(all) do
-    reads[#reads + 1] = {
-      verdict = verdict,
-      side = side,
-      page = page,
-      query = dialect:select(relation, columns, page.condition),
-    }
+    local query = side.dialect:select(relation, columns, page.condition)
+    table.insert(side.reads, list.merge(page, { verdict = verdict, side = side.name, page = page, query = query }))
   end
 end
 
-local function prepare(job, verdict, paging, with_generated, reads)
+local function prepare(job, verdict, paging, with_generated, sides)
   local mapping = verdict.mapping
   local columns = with_generated and mapping.source.columns or mapping.columns
-  local sides = { flows.from_source(job, mapping, nil, columns), flows.from_target(job, mapping, nil, columns) }
-  verdict.comparison = core.comparison(sides[1], sides[2], mapping.source.rows or 1 << 20)
-  add_reads(reads, verdict, "source", job.source, mapping.source, columns, verdict.pages)
-  add_reads(
-    reads,
-    verdict,
-    "target",
-    job.target,
-    mapping.target,
-    flows.targets(columns),
-    pages.of(job.target, mapping, paging)
-  )
+  local source, target =
+    flows.from_source(job, mapping, nil, columns), flows.from_target(job, mapping, nil, columns)
+  verdict.comparison = core.comparison(source, target, mapping.source.rows or 1 << 20)
+  add_reads(sides[1], verdict, mapping.source, columns, verdict.pages)
+  add_reads(sides[2], verdict, mapping.target, flows.targets(columns), pages.of(job.target, mapping, paging))
   return {
     name = mapping.name,
     total = mapping.source.rows,
     done = function()
-      return (sides[1]:progress() + sides[2]:progress()) // 2
+      return (source:progress() + target:progress()) // 2
     end,
   }
 end
 
-local function run_pass(job, target_readers, reads, pass)
-  local connections = { source = job.readers, target = target_readers }
-  job:work_through(reads, math.min(#job.readers, #target_readers), function(read, worker)
+---Reads both sides of the tables whose comparisons are open.
+local function run_pass(job, sides, pass)
+  for _, side in ipairs(sides) do
+    side.reads = list.filter(side.reads, function(read)
+      return read.verdict.comparison
+    end)
+  end
+  reads.side_by_side(job, sides, function(read, reader)
     local verdict, is_source = read.verdict, read.side == "source"
     verdict.gauge.active = true
     local moved = failure.within(
@@ -65,12 +60,11 @@ local function run_pass(job, target_readers, reads, pass)
       verdict.comparison[pass],
       verdict.comparison,
       read.side,
-      connections[read.side][worker],
+      reader,
       read.query,
       { throttle = is_source and job.throttle or nil }
     )
     verdict.gauge.active = false
-    if is_source then job.source:rest(job.readers[worker], 1) end
     if is_source and pass == "add" then
       verdict.rows, read.page.moved = verdict.rows + moved.rows, moved
     end
@@ -93,9 +87,14 @@ end
 ---@param with_generated? boolean also compare the columns that the target computes, which no repair could load
 ---@return Verdict[]
 function compare.tables(job, mappings, source_pages, with_generated)
-  local target, reads = job.target, {}
-  local readers = list.extend({ target:connect "read" }, target:connect_more("read", #job.readers - 1))
+  local target = job.target
+  local readers = target:connect_more("read", #job.readers)
+  readers[1] = readers[1] or target:connect "read"
   list.extend(job.spare, readers)
+  local sides = {
+    { name = "source", dialect = job.source, readers = job.readers, reads = {} },
+    { name = "target", dialect = target, readers = readers, reads = {} },
+  }
   for _, mapping in ipairs(mappings) do
     mapping.target.rows, mapping.target.bytes = mapping.source.rows, mapping.source.bytes
   end
@@ -110,26 +109,16 @@ function compare.tables(job, mappings, source_pages, with_generated)
       changed = 0,
       differences = {},
     }
-    verdict.gauge = prepare(job, verdict, pagings[mapping.target], with_generated, reads)
+    verdict.gauge = prepare(job, verdict, pagings[mapping.target], with_generated, sides)
     return verdict
   end)
-  table.sort(reads, function(a, b)
-    return a.page.bytes > b.page.bytes
-  end)
   job.context.progress:show("comparing", "row", list.pluck(verdicts, "gauge"))
-  run_pass(job, readers, reads, "add")
+  run_pass(job, sides, "add")
   job.context.progress:hide()
   for _, verdict in ipairs(verdicts) do
     if not verdict.comparison:differs() then verdict.comparison = verdict.comparison:close() end
   end
-  run_pass(
-    job,
-    readers,
-    list.filter(reads, function(read)
-      return read.verdict.comparison
-    end),
-    "collect"
-  )
+  run_pass(job, sides, "collect")
   for _, verdict in ipairs(verdicts) do
     if verdict.comparison then resolve(verdict) end
   end

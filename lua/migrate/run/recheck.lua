@@ -5,6 +5,7 @@ local flows = require "migrate.run.flows"
 local list = require "migrate.list"
 local mend = require "migrate.run.mend"
 local origin = require "migrate.run.origin"
+local reads = require "migrate.run.reads"
 local relay = require "migrate.run.relay"
 
 local recheck = {}
@@ -28,16 +29,22 @@ local function find_stale(job, ledger, done)
     end
     by_mapping[mapping].total = by_mapping[mapping].total + ledger:get(page.item).read
   end
+  local side = { dialect = job.source, readers = job.readers }
+  side.reads = list.map(done, function(page)
+    local mapping, relayed = page.mapping, ledger:get(page.item).relayed
+    return list.merge(page, {
+      page = page,
+      flow = relayed and by_mapping[mapping].relay or by_mapping[mapping].flow,
+      query = relayed and relay.select(job, page)
+        or job.source:select(mapping.source, mapping.columns, page.condition),
+    })
+  end)
   job.context.progress:show("checking copied pages", "row", gauges)
-  job:work_through(done, #job.readers, function(page, worker)
-    local mapping, entry = page.mapping, ledger:get(page.item)
-    local flow = entry.relayed and by_mapping[mapping].relay or by_mapping[mapping].flow
-    local query = entry.relayed and relay.select(job, page)
-      or job.source:select(mapping.source, mapping.columns, page.condition)
+  reads.side_by_side(job, { side }, function(read, reader)
+    local flow, entry = read.flow, ledger:get(read.item)
     local now =
-      failure.within(mapping.name, flow.digest, flow, job.readers[worker], query, { throttle = job.throttle })
-    job.source:rest(job.readers[worker], 1)
-    stale[page] = now.digest ~= entry.digest or now.read ~= entry.read
+      failure.within(read.mapping.name, flow.digest, flow, reader, read.query, { throttle = job.throttle })
+    stale[read.page] = now.digest ~= entry.digest or now.read ~= entry.read
   end)
   job.context.progress:hide()
   return stale
@@ -95,8 +102,8 @@ end
 function recheck.source(job, ledger, rejects, done)
   local stale, by_mapping, changed = find_stale(job, ledger, done), {}, {}
   for _, page in ipairs(done) do
-    local own = list.extend(by_mapping[page.mapping] or {}, { page })
-    by_mapping[page.mapping] = own
+    list.add_under(by_mapping, page.mapping, page)
+    local own = by_mapping[page.mapping]
     if stale[page] and not own.changed then
       own.changed, changed[#changed + 1] = true, page.mapping
     end

@@ -18,34 +18,42 @@ local HOUR = 3600
 -- No end of summer time repeats more than this, and no zone is further ahead of UTC.
 local REPEATED, FURTHEST_EAST = 2 * HOUR, 14 * HOUR
 
----Gives a function that reads the clock. Tables with the same last reading share one question to the server.
+local MOMENTS_AT_ONCE = 1000
+
+local function ask(job, moments)
+  local offsets, now = {}, nil
+  for _, chunk in ipairs(list.chunks(list.keys(list.set(moments)), MOMENTS_AT_ONCE)) do
+    local time, found = job.source:clock(job.readers[1], chunk)
+    now = now or time
+    for i, moment in ipairs(chunk) do
+      offsets[moment] = math.tointeger(found[i])
+    end
+  end
+  return now, offsets
+end
+
+---Reads the clock once, and sets the `time` of the tables whose values can be compared with it.
 ---@param job Job
----@return fun(last: Reading?): Clock
-function clock.reader(job)
-  local answers = {}
-  return function(last)
-    local about = os.time()
-    local earlier = last and last.now or 0
-    answers[earlier] = answers[earlier]
-      or { job.source:clock(job.readers[1], { about, about - REPEATED, about + REPEATED, earlier }) }
-    local now, offsets = table.unpack(answers[earlier])
-    local offset, before, soon, then_ = table.unpack(list.map(offsets, math.tointeger))
-    last = last or { offset = offset, high = 0 }
-    return {
+---@param tables Synced[]
+function clock.read(job, tables)
+  local timed = list.filter(tables, function(synced)
+    return synced.cursor.is_time and not synced.cursor.columns[1].epoch_micros
+  end)
+  if #timed == 0 then return end
+  local about, lasts = os.time(), list.pluck(list.pluck(timed, "stored"), "clock")
+  local now, offsets =
+    ask(job, list.extend({ about, about - REPEATED, about + REPEATED }, list.pluck(lasts, "now")))
+  local offset, before, soon = offsets[about], offsets[about - REPEATED], offsets[about + REPEATED]
+  for _, synced in ipairs(timed) do
+    local last = synced.stored and synced.stored.clock or { now = about, offset = offset, high = 0 }
+    synced.time = {
       now = now,
       offset = offset,
       high = math.max(last.high, now + math.max(offset, before, last.offset)),
       low = now + math.min(offset, soon),
-      rezoned = earlier > 0 and then_ < last.offset,
+      rezoned = offsets[last.now] < last.offset,
     }
   end
-end
-
----Whether a cursor's values can be compared with a clock.
----@param cursor Cursor
----@return boolean
-function clock.applies(cursor)
-  return cursor.is_time and not cursor.columns[1].epoch_micros
 end
 
 local function is_instant(cursor)

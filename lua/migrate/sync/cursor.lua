@@ -147,7 +147,7 @@ function Cursor:greatest(condition, skipped)
     return ("%s AS migrate_%d"):format(source:literal_expression(column), i)
   end)
   local order = (" ORDER BY %s DESC"):format(table.concat(values(self), " DESC, "))
-  local row = failure.within(source:label(self.relation), lockstep.row, self.job.readers[1], function(tag)
+  local row = failure.within(source:label(self.relation), lockstep.row, self.job, function(tag)
     local items = ("%s, %d AS migrate_tag"):format(texts, tag)
     return source:row_after(
       source:query(self.relation, items, Cursor.both(self:present(), condition)) .. order,
@@ -230,8 +230,9 @@ end
 function Cursor:scan(sieve, columns, condition, reader)
   local source = self.job.source
   local query = source:select(self.relation, columns, condition)
-  if not reader then lockstep.await(query) end
-  failure.within(source:label(self.relation), sieve.scan, sieve, reader or self.job.readers[1], query, {})
+  reader = reader or self.job.readers[1]
+  lockstep.await(reader, query)
+  failure.within(source:label(self.relation), sieve.scan, sieve, reader, query, {})
 end
 
 return Cursor

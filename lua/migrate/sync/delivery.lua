@@ -1,6 +1,7 @@
 -- Writing what a poll has found. All its tables' rows and marks commit in one transaction.
 local Cursor = require "migrate.sync.cursor"
 local Marks = require "migrate.run.marks"
+local Outbox = require "migrate.run.outbox"
 local Rejects = require "migrate.run.rejects"
 local compare = require "migrate.run.compare"
 local core = require "migrate.core"
@@ -11,10 +12,14 @@ local lockstep = require "migrate.sync.lockstep"
 local lookup = require "migrate.lookup"
 local pages = require "migrate.run.pages"
 local planning = require "migrate.plan"
+local reads = require "migrate.run.reads"
 local shape = require "migrate.sync.shape"
 local window = require "migrate.sync.window"
 
 local delivery = {}
+
+-- From here on, reading the rows takes longer than a round trip.
+local MANY_ROWS = 10000
 
 ---Parents come before their children. A table that is its own ancestor gets `circular`.
 local function in_order(tables)
@@ -52,16 +57,26 @@ local function suspension(plan, tables)
   return before, after
 end
 
--- Rows are compared whole, since a table that only gains rows may hold several versions of one.
-local function find_missing(job, mapping)
+---Sets the `verdict` of the tables that are to be completed. Rows are compared whole, since a table that only
+---gains rows may hold several versions of one.
+local function find_missing(job, tables)
+  local partial, all_pages = {}, {}
+  local keyless = list.map(tables, function(synced)
+    if synced.way ~= "complete" or synced.from_now then return nil end
+    local mapping = list.merge(synced.mapping, { key = false })
+    partial[#partial + 1], all_pages[mapping] = synced, pages.of(job.source, mapping)
+    return mapping
+  end)
+  if #partial == 0 then return end
   if job.target.require_readable and failure.catch(job.target.require_readable, job.target) then
     failure.refuse(
-      ("%s: the rows that it has already cannot be read"):format(mapping.name),
+      ("%s: the rows that it has already cannot be read"):format(partial[1].name),
       "write it anew with --if-exists replace"
     )
   end
-  local keyless = list.merge(mapping, { key = false })
-  return compare.tables(job, { keyless }, { [keyless] = pages.of(job.source, keyless) })[1]
+  for i, verdict in ipairs(compare.tables(job, keyless, all_pages)) do
+    partial[i].verdict = verdict
+  end
 end
 
 ---The condition on the rows up to the mark that have a value in a column which the table has gained.
@@ -74,36 +89,33 @@ local function newly_filled(source, synced)
   return Cursor.both(filled, beyond and ("CASE WHEN %s THEN 1 ELSE 0 END = 0"):format(beyond))
 end
 
----@alias Pass fun(options: MoveOptions): Moved
+---Delivers some of a table's rows.
+---@class Pass: Read
+---@field synced Synced
+---@field move fun(options: MoveOptions): Moved
 
----@return Pass?
-local function completing(job, mapping)
-  local verdict = find_missing(job, mapping)
-  if verdict.missing == 0 then return nil end
-  return function(options)
-    local flow = flows.from_target(job, mapping, flows.load(job, mapping))
-    return verdict.comparison:load("missing", flow, job.control, options)
-  end
-end
-
----@return Pass[] passes that deliver a table's rows
-local function passes(job, synced, flow)
-  local mapping, news, reader, writer = synced.mapping, synced.news, job.readers[1], job.control
-  local function moving(condition)
-    return function(options)
-      return flow:move(reader, job.source:select(mapping.source, mapping.columns, condition), writer, options)
+---@return Pass[]
+local function passes_of(job, synced)
+  local mapping, news, flow, reader, writer = synced.mapping, synced.news, synced.flow, job.readers[1], job.control
+  local function moving(condition, sieve)
+    local columns = list.extend({}, mapping.columns, sieve and news.sieve_columns)
+    local query = job.source:select(mapping.source, columns, condition)
+    local function move(options)
+      if sieve then return sieve:move(flow, reader, query, writer, options) end
+      return flow:move(reader, query, writer, options)
     end
+    local alone = not sieve and synced.cursor:greatest(condition, MANY_ROWS) ~= nil
+    return { synced = synced, query = query, move = move, alone = alone }
   end
-  local function sifting(options)
-    local columns = list.extend({}, mapping.columns, news.sieve_columns)
-    return news.sieve:move(flow, reader, job.source:select(mapping.source, columns, news.window), writer, options)
+  local function complete(options)
+    return synced.verdict.comparison:load("missing", flows.from_target(job, mapping, synced.load), writer, options)
   end
   if synced.from_now then return {} end
   if synced.way == "append" then return { moving() } end
-  if synced.way == "complete" then return { completing(job, mapping) } end
+  if synced.verdict then return { synced.verdict.missing > 0 and { synced = synced, move = complete } or nil } end
   local filled = newly_filled(job.source, synced)
   return list.extend(
-    { news.sieve and sifting },
+    { news.sieve and moving(news.window, news.sieve) },
     { filled and moving(filled) },
     { news.beyond and moving(news.beyond) }
   )
@@ -112,13 +124,12 @@ end
 local function prepare(job, synced)
   local mapping = synced.mapping
   synced.appends = synced.appends or synced.way == "append" and not mapping.target.key
-  local load = flows.load(job, mapping, not synced.appends and synced.mark and "upsert" or nil)
-  local flow = flows.from_source(job, mapping, load)
-  synced.passes = passes(job, synced, flow)
+  synced.load = flows.load(job, mapping, not synced.appends and synced.mark and "upsert" or nil)
+  synced.flow = flows.from_source(job, mapping, synced.load)
   return {
     name = synced.name,
     done = function()
-      return flow:progress()
+      return synced.flow:progress()
     end,
   }
 end
@@ -127,19 +138,31 @@ local function item_of(synced)
   return ("poll:%s:%d"):format(synced.id, (synced.stored or { runs = 0 }).runs + 1)
 end
 
-local function deliver(synced, options, draft)
-  local began, rejected_before, rows, altered = core.clock(), draft.count, 0, {}
-  for _, pass in ipairs(synced.passes) do
-    local moved = failure.within(synced.name, pass, options)
-    rows = rows + moved.rows
-    for position, counts in pairs(moved.altered) do
-      for kind, count in pairs(counts) do
-        local what = kind .. ":" .. synced.mapping.columns[position].name
-        altered[what] = (altered[what] or 0) + count
-      end
+---A pass with few rows leaves them in the outbox. Any other sends that first, so that parents precede
+---children.
+local function move(pass, options, outbox)
+  local synced = pass.synced
+  options.spell = options.spell and synced.load.spelling and Outbox.suits(synced.mapping)
+  function options.before_bulk()
+    outbox:send()
+  end
+  if not options.spell then outbox:send() end
+  local moved = failure.within(synced.name, pass.move, options)
+  outbox:add_spelled(synced.load, moved)
+  return moved
+end
+
+local function deliver(pass, options, outbox, draft)
+  local synced, began, rejected_before = pass.synced, core.clock(), draft.count
+  local totals, moved = synced.totals, move(pass, options, outbox)
+  totals.rows, totals.rejected = totals.rows + moved.rows, totals.rejected + draft.count - rejected_before
+  totals.seconds = totals.seconds + core.clock() - began
+  for position, counts in pairs(moved.altered) do
+    for kind, count in pairs(counts) do
+      local what = kind .. ":" .. synced.mapping.columns[position].name
+      totals.altered[what] = (totals.altered[what] or 0) + count
     end
   end
-  return { rows = rows, rejected = draft.count - rejected_before, altered = altered, seconds = core.clock() - began }
 end
 
 -- The file of rejects keeps the lines of every poll but one that did not commit.
@@ -180,10 +203,20 @@ local function transact(plan, marks, tables)
   end)
   marks:clear(volatile)
   flows.transact(job, job.control, open_rejects(job, marks, tables), function(options_for, draft)
-    local changes = {}
-    job.control:execute(before)
+    local changes, passes, outbox = {}, {}, Outbox.new(job.control)
     for _, synced in ipairs(tables) do
-      synced.totals = deliver(synced, options_for(synced.name, item_of(synced)), draft)
+      synced.totals = { rows = 0, rejected = 0, seconds = 0, altered = {} }
+      list.extend(passes, synced.passes)
+    end
+    job.control:execute(before)
+    reads.each(job.source, job.readers[1], passes, function(pass)
+      local options = options_for(pass.synced.name, item_of(pass.synced))
+      -- Only a second try can tell what went wrong in an outbox.
+      options.spell = job.target.distant and not options.savepoint and not volatile[1]
+      deliver(pass, options, outbox, draft)
+    end)
+    outbox:send()
+    for _, synced in ipairs(tables) do
       local mark = window.count(synced.next_mark, synced, synced.totals.rows)
       Marks.store(changes, marks.ledger, synced.id, mark, synced.seen)
     end
@@ -192,10 +225,14 @@ local function transact(plan, marks, tables)
   end, volatile[1] ~= nil)
 end
 
--- The rows are in, so an account that may not set a counter goes without.
+-- The rows are in, so a failure here is not the poll's.
 local function advance_counters(job, tables)
-  for _, synced in ipairs(tables) do
-    failure.catch(job.control.execute, job.control, job.target:advance_counters(synced.mapping.target))
+  for _, chunk in ipairs(list.chunks(tables, reads.AT_ONCE)) do
+    local statements = {}
+    for _, synced in ipairs(chunk) do
+      list.extend(statements, job.target:advance_counters(synced.mapping.target))
+    end
+    failure.catch(job.control.execute, job.control, statements)
   end
 end
 
@@ -210,7 +247,9 @@ function delivery.run(plan, marks, tables)
   local gauges = list.map(tables, function(synced)
     return prepare(job, synced)
   end)
-  lockstep.each(job.readers[1], tables, function(synced)
+  find_missing(job, tables)
+  lockstep.each(job, tables, function(synced)
+    synced.passes = passes_of(job, synced)
     synced.next_mark, synced.seen = window.advance(synced)
   end)
   marks:begin(job)

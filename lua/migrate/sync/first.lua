@@ -77,11 +77,21 @@ end
 -- are in.
 local function mark_snapshot(job, ledger, tables)
   local changes = {}
-  lockstep.each(job.readers[1], tables, function(synced)
+  lockstep.each(job, tables, function(synced)
     Marks.store(changes, ledger, synced.id, window.advance(synced))
     if synced.from_now then synced.cursor.relation.where = "1 = 0" end
   end)
   ledger:put(changes)
+end
+
+---@param entries table[] of a result's tables
+---@return table<string, table>
+function first.by_name(entries)
+  local named = {}
+  for _, entry in ipairs(entries) do
+    named[entry.name] = entry
+  end
+  return named
 end
 
 ---Copies the tables whose `way` is to be copied, in the job's snapshot, and gives them marks.
@@ -104,9 +114,9 @@ function first.run(job, marks, tables)
   if not ledger:get "sealed" then mark_snapshot(job, ledger, loaded) end
   copy.fill(plan, ledger)
   local result, counted = complete(plan, ledger, presets), {}
+  local entries = first.by_name(result.tables)
   for _, synced in ipairs(loaded) do
-    counted[synced.id] =
-      window.count(ledger:get("mark:" .. synced.id), synced, list.named(result.tables, synced.name).rows)
+    counted[synced.id] = window.count(ledger:get("mark:" .. synced.id), synced, entries[synced.name].rows)
   end
   marks:inherit(job, ledger, counted)
   return result

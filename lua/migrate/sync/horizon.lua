@@ -151,7 +151,7 @@ end
 ---@param job Job
 ---@param tables Synced[]
 function horizon.find(job, tables)
-  lockstep.each(job.readers[1], tables, function(synced)
+  lockstep.each(job, tables, function(synced)
     synced.sighting = sight(synced)
   end)
   local waiting = list.filter(tables, function(synced)
@@ -164,7 +164,7 @@ function horizon.find(job, tables)
   end)
   if #waiting == 0 then return end
   waiting = look_until(job, waiting, core.clock() + PATIENCE_SECONDS, GLANCE_SECONDS)
-  waiting = lockstep.filter(job.readers[1], waiting, holds_too_many)
+  waiting = lockstep.filter(job, waiting, holds_too_many)
   for _, synced in ipairs(waiting) do
     local labels = table.concat(list.keys(list.set(list.pluck(synced.work, "label"))), ", ")
     job.context.progress:say(

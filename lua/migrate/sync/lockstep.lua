@@ -1,65 +1,62 @@
 -- Has the work on many tables share its round trips to the source. Each table's is a coroutine that stops at
 -- every question, and the questions of a round are sent together.
 local list = require "migrate.list"
+local reads = require "migrate.run.reads"
 
 local lockstep = {}
-
-local TABLES_AT_ONCE = 100
 
 local numbers = setmetatable({}, { __mode = "k" })
 
 ---Runs a query that gives at most one row.
----@param reader Connection
+---@param job Job
 ---@param query_for fun(tag: integer): string the query, with the tag as its last column and no NULL
 ---@return Row?
-function lockstep.row(reader, query_for)
+function lockstep.row(job, query_for)
   local number = numbers[coroutine.running()]
-  if number then return coroutine.yield("row", query_for(number)) end
-  return reader:execute(query_for(0))[1]
+  if number then return coroutine.yield(query_for(number)) end
+  return job.readers[1]:execute(query_for(0))[1]
 end
 
 ---Returns once a flow may read this query, which it must do at once.
+---@param reader Connection to the source
 ---@param query string
-function lockstep.await(query)
-  if numbers[coroutine.running()] then coroutine.yield("rows", query) end
+function lockstep.await(reader, query)
+  if numbers[coroutine.running()] then coroutine.yield(query, reader) end
 end
 
 local function advance(task, ...)
-  local ok, kind, query = coroutine.resume(task.routine, ...)
-  if not ok then error(kind, 0) end
-  task.kind, task.query = kind, query
+  local ok, query, reader = coroutine.resume(task.routine, ...)
+  if not ok then error(query, 0) end
+  task.query, task.reader = query, reader
 end
 
-local function waiting_for(tasks, kind)
-  local waiting = list.filter(tasks, function(task)
-    return task.kind == kind
+---The tasks that await a reader's rows, or without one those that want a single row.
+local function waiting_for(tasks, reader)
+  return list.filter(tasks, function(task)
+    return task.query and task.reader == reader
   end)
-  return waiting, list.pluck(waiting, "query")
 end
 
-local function run_round(reader, tasks)
-  local asking, questions = waiting_for(tasks, "row")
-  local answers = {}
-  for _, row in ipairs(reader:execute(questions)) do
+local function run_round(job, tasks)
+  local asking, answers = waiting_for(tasks), {}
+  for _, row in ipairs(job.readers[1]:execute(list.pluck(asking, "query"))) do
     answers[tonumber(row[#row])] = row
   end
+  job.source:rest(job.readers[1], #asking)
   for _, task in ipairs(asking) do
     advance(task, answers[numbers[task.routine]])
   end
-  local reading, queries = waiting_for(tasks, "rows")
-  reader:ask(queries)
-  for _, task in ipairs(reading) do
-    advance(task)
-  end
+  local reader = list.pluck(tasks, "reader")[1]
+  if reader then reads.each(job.source, reader, waiting_for(tasks, reader), advance) end
 end
 
----Calls a function for each table. It may use the reader only by way of `row` and `await`.
----@param reader Connection
+---Calls a function for each table. It may use the job's first reader only by way of `row` and `await`.
+---@param job Job
 ---@param tables Synced[]
 ---@param action fun(synced: Synced)
-function lockstep.each(reader, tables, action)
+function lockstep.each(job, tables, action)
   if #tables == 1 then return action(tables[1]) end
-  for _, chunk in ipairs(list.chunks(tables, TABLES_AT_ONCE)) do
+  for _, chunk in ipairs(list.chunks(tables, reads.AT_ONCE)) do
     local tasks = list.map(chunk, function(synced, number)
       local task = {
         routine = coroutine.create(function()
@@ -70,20 +67,20 @@ function lockstep.each(reader, tables, action)
       advance(task)
       return task
     end)
-    while list.pluck(tasks, "kind")[1] do
-      run_round(reader, tasks)
+    while list.pluck(tasks, "query")[1] do
+      run_round(job, tasks)
     end
   end
 end
 
 ---As `each`, and gives the tables for which the function is true.
----@param reader Connection
+---@param job Job
 ---@param tables Synced[]
 ---@param wanted fun(synced: Synced): any
 ---@return Synced[]
-function lockstep.filter(reader, tables, wanted)
+function lockstep.filter(job, tables, wanted)
   local kept = {}
-  lockstep.each(reader, tables, function(synced)
+  lockstep.each(job, tables, function(synced)
     kept[synced] = wanted(synced)
   end)
   return list.filter(tables, function(synced)

@@ -3,6 +3,7 @@ local Cursor = require "migrate.sync.cursor"
 local Ledger = require "migrate.run.ledger"
 local clock = require "migrate.sync.clock"
 local list = require "migrate.list"
+local lockstep = require "migrate.sync.lockstep"
 local resume = require "migrate.run.resume"
 local selection = require "migrate.plan.selection"
 local shape = require "migrate.sync.shape"
@@ -32,6 +33,10 @@ local shape = require "migrate.sync.shape"
 ---@field pending? Sighting
 ---@field blind? string why the source's open transactions cannot be seen
 ---@field news? News
+---@field verdict? Verdict of a table that is completed
+---@field load? Load
+---@field flow? Flow
+---@field passes? Pass[]
 ---@field totals? table what has been delivered
 
 local tables = {}
@@ -48,9 +53,9 @@ local function set_start(job, synced)
   if synced.start then relation.where = Cursor.both(relation.where, synced.start) end
 end
 
-local function open(job, mapping, stored, read_clock)
+local function open(job, mapping, stored)
   local cursor = Cursor.new(job, mapping.source)
-  local synced = {
+  return {
     id = mapping.id,
     name = mapping.name,
     mapping = mapping,
@@ -59,8 +64,12 @@ local function open(job, mapping, stored, read_clock)
     stored = stored,
     mark = stored and not stored.cleared and stored or nil,
     appends = job.target.traits.rows_only or not cursor.key or false,
-    time = clock.applies(cursor) and read_clock(stored and stored.clock) or nil,
   }
+end
+
+---Has a table polled if its mark still holds.
+local function check_mark(job, synced)
+  local cursor, stored = synced.cursor, synced.stored
   if synced.mark then
     shape.check(synced)
     synced.appends = stored.appends
@@ -73,7 +82,6 @@ local function open(job, mapping, stored, read_clock)
     synced.mark = nil
   end
   synced.way = synced.mark and "poll"
-  return synced
 end
 
 local function first_way(job, synced, unfinished)
@@ -94,9 +102,13 @@ end
 ---@param marks Marks
 ---@return Synced[]
 function tables.open(plan, marks)
-  local job, read_clock = plan.job, clock.reader(plan.job)
+  local job = plan.job
   local all = list.map(plan.mappings, function(mapping)
-    return open(job, mapping, marks:get(mapping.id), read_clock)
+    return open(job, mapping, marks:get(mapping.id))
+  end)
+  clock.read(job, all)
+  lockstep.each(job, all, function(synced)
+    check_mark(job, synced)
   end)
   local changed = list.filter(all, function(synced)
     return shape.gained(synced)[1]

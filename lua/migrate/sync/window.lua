@@ -21,15 +21,21 @@ local function margin_rows(relation)
   return math.floor(math.max(LEAST_MARGIN_ROWS, math.min(MARGIN_ROWS, MARGIN_BYTES / math.max(1, width))))
 end
 
+local function peeker_of(job)
+  if not job.peeker then
+    job.peeker = job.source:connect "read"
+    table.insert(job.spare, job.peeker)
+    job.peeker:execute(job.source.read_uncommitted)
+  end
+  return job.peeker
+end
+
 ---Whether some rows can be read only by looking into transactions that the snapshot does not see.
 local function has_hidden_rows(cursor, condition)
-  local job = cursor.job
   local sieve <close>, columns = cursor:sieve(list.pluck(list.extend({}, cursor.columns, cursor.key), "name"))
   cursor:scan(sieve, columns, condition)
   sieve:recall(sieve:seen())
-  local peeker <close> = job.source:connect "read" -- only now, or tables in lockstep would each hold one
-  peeker:execute(job.source.read_uncommitted)
-  cursor:scan(sieve, columns, condition, peeker)
+  cursor:scan(sieve, columns, condition, peeker_of(cursor.job))
   return sieve:sift(true) > 0
 end
 

@@ -112,3 +112,13 @@ class Proxy:
             for data in self.delayed(pieces) if self.delay_seconds else pieces:
                 end.sendall(data)
         link.cut()
+
+
+@contextlib.contextmanager
+def distant(*databases, **login):
+    """Gives a proxy for each database, with its `url`, that is just slow enough for the program to call it distant."""
+    with contextlib.ExitStack() as stack:
+        proxies = [stack.enter_context(Proxy(database.server, 0.003)) for database in databases]
+        for proxy, database in zip(proxies, databases):
+            proxy.url = database.url_with(port=proxy.port, **login)
+        yield proxies
