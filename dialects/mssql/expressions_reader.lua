@@ -75,7 +75,12 @@ local functions = {
   len = define("text", function(_, text)
     return build.length(build.trim("TRAILING", text))
   end),
-  charindex = common.locate,
+  charindex = function(reader, call)
+    local found, needle = common.locate(reader, call), reader:text(reader:read(call[1]))
+    if needle.op == "text" and needle.value ~= "" then return found end
+    -- It never finds the empty text.
+    return build.multiply(found, op("sign", tree.INTEGER, build.length(needle)))
+  end,
   isjson = define("text", function(reader, text)
     return reader:number(tree.test("json_valid", text))
   end),

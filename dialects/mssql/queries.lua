@@ -115,7 +115,8 @@ UNION ALL SELECT 'IGNORE_DUP_KEY option', name, object_id, NULL FROM sys.indexes
 UNION ALL SELECT 'XML schema collection', name, NULL, NULL FROM sys.xml_schema_collections
   WHERE xml_collection_id > 1
 UNION ALL SELECT 'extended property', name, CASE class WHEN 1 THEN major_id END, CAST(value AS nvarchar(4000))
-  FROM sys.extended_properties WHERE name <> 'MS_Description' AND name NOT LIKE 'MS[_]Diagram%';
+  FROM sys.extended_properties WHERE name NOT LIKE 'MS[_]Diagram%' AND (name <> 'MS_Description' OR class <> 1
+    OR major_id NOT IN (SELECT object_id FROM sys.objects WHERE type IN ('U', 'V')));
 IF COL_LENGTH('sys.tables', 'temporal_type') IS NOT NULL
   EXEC ('SELECT ''system versioning'' AS kind, name, object_id FROM sys.tables WHERE temporal_type = 2');
 IF COL_LENGTH('sys.tables', 'is_memory_optimized') IS NOT NULL

@@ -24,9 +24,17 @@ local function table_collation(self, relation)
   return own and (not self.collations or self.collations[own]) and own or self:exact_collation()
 end
 
-local function comment(self, text, most_characters)
+---As much of a comment as the catalog holds.
+---@param owner Relation|Column
+---@return string?
+function MySQL.kept_comment(_, owner)
+  local text, most_characters = owner.comment, owner.columns and 2048 or 1024
   return text
-    and "COMMENT " .. self:quote_text(text:sub(1, (utf8.offset(text, most_characters + 1) or #text + 1) - 1))
+    and (text:sub(1, (utf8.offset(text, most_characters + 1) or #text + 1) - 1):gsub("[\240-\244]...", "?"))
+end
+
+local function comment(self, owner)
+  return owner.comment and "COMMENT " .. self:quote_text(self:kept_comment(owner))
 end
 
 function MySQL:column_definition(column, relation)
@@ -46,7 +54,7 @@ function MySQL:column_definition(column, relation)
     column.on_update_now and ("ON UPDATE CURRENT_TIMESTAMP(%d)"):format(type.precision or 0),
     column.identity and "AUTO_INCREMENT",
     (column.native or {}).invisible and "INVISIBLE",
-    comment(self, column.comment, 1024)
+    comment(self, column)
   )
 end
 
@@ -188,6 +196,25 @@ local function foreign_engine(relation)
   return LOCAL_ENGINES[engine or ""] and engine
 end
 
+---Lists what a new table of a like engine cannot have.
+---@param relation Relation
+---@param planner Planner
+function MySQL.adapt_engine(_, relation, planner)
+  local native, label = relation.native or {}, planner.source:label(relation.source)
+  if native.engine and native.engine ~= "InnoDB" and not foreign_engine(relation) then
+    planner:omit(
+      "engine",
+      label,
+      "its rows are copied into InnoDB",
+      list.words("ENGINE=" .. native.engine, relation.partitioning)
+    )
+    relation.partitioning = nil
+  elseif native.versioned and relation.partitioning then
+    planner:omit("partitioning", label, "its history is left behind", relation.partitioning)
+    relation.partitioning = nil
+  end
+end
+
 function MySQL:create_table(relation)
   local native, collation = relation.native or {}, table_collation(self, relation)
   local create = list.words(
@@ -196,8 +223,8 @@ function MySQL:create_table(relation)
     relation.counter and "AUTO_INCREMENT=" .. relation.counter,
     ("DEFAULT CHARSET=%s COLLATE=%s"):format(collation:match "^[^_]+", collation),
     native.engine == "InnoDB" and native.row_format and "ROW_FORMAT=" .. native.row_format,
-    comment(self, relation.comment, 2048),
-    native.engine == "InnoDB" and relation.partitioning and not native.versioned and "\n" .. relation.partitioning
+    comment(self, relation),
+    native.engine == "InnoDB" and relation.partitioning and "\n" .. relation.partitioning
   )
   -- In strict mode InnoDB refuses a table if some row could be too large, and otherwise only such a row.
   return relation.oversized and { "SET innodb_strict_mode = 0", create } or { create }
@@ -275,8 +302,16 @@ function MySQL:create_sequence(sequence)
 end
 
 function MySQL:finishing_steps(relation)
-  local engine = foreign_engine(relation)
-  return { engine and self:part_step("engine", relation, {}, self:alter(relation, "ENGINE=" .. engine)) or nil }
+  local engine, counted = foreign_engine(relation), counter_index(relation)
+  -- These engines number by the later column of a key, afresh for each value of the earlier ones.
+  local per_group = counted and not counted.source and (engine == "MyISAM" or engine == "Aria")
+  local change = engine
+    and list.words(per_group and "DROP KEY " .. counted.name .. ",", "ENGINE=" .. engine, relation.partitioning)
+  local options = (relation.native or {}).options
+  return list.extend(
+    { change and self:part_step("engine", relation, {}, self:alter(relation, change)) or nil },
+    { options and self:part_step("table options", relation, {}, self:alter(relation, options)) }
+  )
 end
 
 function MySQL:check_type(connection, native_type)

@@ -48,26 +48,23 @@ local function too_long(columns)
   return long, long[1] and room // #long
 end
 
----Gives a key's strings a length that the key has room for, if their values allow that.
+---Gives a key's strings a length that the key has room for, if their values allow that. They share the room
+---equally or, if one needs more, what is left over.
 local function fit_key(self, columns, planner)
   local long, share = too_long(columns)
-  if
-    list.find(long, function(column)
-      return (planner:measure(column).length or 0) > share // unit_bytes(column)
-    end)
-  then
-    return false
+  local function needed(column)
+    return math.max(planner:measure(column).length or 0, 1) * unit_bytes(column)
   end
+  local spare = long[1] and share - math.ceil(list.sum(long, needed) / #long)
+  if spare and spare < 0 then return false end
+  local uneven = list.find(long, function(column)
+    return needed(column) > share
+  end)
   for _, column in ipairs(long) do
-    retype(
-      self,
-      column,
-      (column.type.kind == "binary" and "varbinary(%d)" or "varchar(%d)"):format(share // unit_bytes(column))
-    )
-    planner:note_for(
-      "to be part of a key, these get a greatest length",
-      ("%s %s"):format(planner:part_label(column.table.source, column), column.native_type)
-    )
+    local bytes = math.min(uneven and needed(column) + spare or share, bytes_of(column) or KEY_BYTES)
+    local template = column.type.kind == "binary" and "varbinary(%d)" or "varchar(%d)"
+    retype(self, column, template:format(bytes // unit_bytes(column)))
+    column.shortened = true
   end
   return true
 end
@@ -102,6 +99,10 @@ local function fit_keys(self, relation, planner)
   end
   for _, foreign_key in ipairs(relation.foreign_keys) do
     fit(foreign_key.columns)
+  end
+  for _, column in ipairs(relation.columns) do
+    local label = column.shortened and planner:part_label(relation.source, column) .. " " .. column.native_type
+    if label then planner:note_for("to be part of a key, these get a greatest length", label) end
   end
   return keyed
 end
@@ -203,12 +204,27 @@ local function adapt_collations(self, relation, planner)
   end
 end
 
+local function adapt_comments(self, relation, planner)
+  for _, owner in ipairs(list.extend({ relation }, relation.columns)) do
+    if owner.comment ~= self:kept_comment(owner) then
+      planner:omit(
+        "comment",
+        planner:part_label(relation.source, owner ~= relation and owner.source or {}),
+        "only part of it is kept: it is too long, or has a character beyond U+FFFF",
+        "COMMENT " .. self:quote_text(owner.comment)
+      )
+    end
+  end
+end
+
 function MySQL:adapt(tables, planner)
   self:weigh(tables, planner)
   if not planner.like then match_links(self, tables) end
   for _, relation in ipairs(tables) do
     adapt_identities(self, relation, planner)
     adapt_collations(self, relation, planner)
+    adapt_comments(self, relation, planner)
+    self:adapt_engine(relation, planner)
     if not planner.like then fit_row(self, relation, fit_keys(self, relation, planner), planner) end
     -- The source may have been lenient. MySQL wants a privilege for the setting, so there it is a last
     -- resort.
@@ -231,14 +247,30 @@ function MySQL:adapt(tables, planner)
   end
 end
 
+---A unique index that only leaves out rows with a NULL in its key takes the same rows as a whole one.
+local function drop_null_filter(self, index)
+  local tests, count = {}, 0
+  for _, name in ipairs(list.pluck(index.parts, "column")) do
+    tests[self:quote_name(name) .. " IS NOT NULL"] = true
+  end
+  for test in (index.where .. " AND "):gmatch "(.-) AND " do
+    if not tests[test] then return end
+    count = count + 1
+  end
+  index.where, index.nulls_equal = nil, count < #index.parts and index.nulls_equal or nil
+end
+
+local OWN_METHODS = list.set "fulltext spatial"
+
 function MySQL:adapt_index(index, relation, planner)
   local name = planner:part_label(relation.source, index)
   if index.name and index.name:upper() == "PRIMARY" then index.rename = "primary_index" end
+  if index.where then drop_null_filter(self, index) end
   if self.flavor == "mariadb" and list.find(index.parts, function(part)
     return part.expression
   end) then
     return "MariaDB has no indexes on expressions"
-  elseif planner.like then
+  elseif planner.like or OWN_METHODS[index.method or ""] and not index.where then
     return nil
   elseif index.method == "hash" then
     index.method = nil

@@ -96,7 +96,7 @@ function objects.rights(dialect, connection, selected)
     if selected[table_name] then
       local part = column and "(" .. dialect:quote_name(column) .. ")"
       local grant = list.words("GRANT", right, part, "ON", dialect:quote_name(table_name), "TO", account)
-      grants[account] = list.extend(grants[account] or {}, { grant })
+      list.add_under(grants, account, grant)
     end
   end
   return dialect:account_objects("privileges", grants)

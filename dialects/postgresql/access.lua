@@ -34,8 +34,7 @@ WHERE oid = ANY ($) AND (SELECT count(DISTINCT relowner) FROM pg_class WHERE oid
 local function by_role(dialect, kind, rows)
   local statements = {}
   for _, row in ipairs(rows) do
-    statements[row.role] =
-      list.extend(statements[row.role] or {}, { row.head .. " " .. row.role .. (row.tail or "") })
+    list.add_under(statements, row.role, row.head .. " " .. row.role .. (row.tail or ""))
   end
   return dialect:account_objects(kind, statements)
 end

@@ -211,14 +211,31 @@ function PostgreSQL:create_index(index, relation)
   )
 end
 
+---The same rule by a hash of the values, which has no limit on their length.
+local function hashed(self, index, relation)
+  local plain =
+    list.merge(index, { method = "hash", parts = { list.merge(index.parts[1], { descending = false }) } })
+  if not index.unique then return self:create_index(plain, relation) end
+  local rule = ("EXCLUDE USING hash (%s WITH =)"):format(self:index_part(plain.parts[1]))
+  return self:alter(
+    relation,
+    "ADD " .. self:constraint(index.name, list.words(rule, index.where and "WHERE (" .. index.where .. ")"))
+  )
+end
+
+local function may_be_long(self, index, relation)
+  local type = index.parts[1].column and list.named(relation.columns, index.parts[1].column).type
+    or { kind = "text" }
+  return (type.kind == "text" or type.kind == "binary") and (type.length or math.huge) > self.indexed_characters
+end
+
 -- Another engine may have indexed values that are too long for a B-tree. A hash index still finds them.
 function PostgreSQL:index_steps(relation)
   local steps, first = Base.index_steps(self, relation), relation.primary_key and 1 or 0
   for i, index in ipairs(relation.like and {} or relation.indexes) do
-    if not index.unique and not index.method and #index.parts == 1 and not index.include then
-      local part = list.merge(index.parts[1], { descending = false })
-      local hashed = self:create_index(list.merge(index, { method = "hash", parts = { part } }), relation)
-      steps[first + i].parts = { self:part_step("index", relation, index, hashed) }
+    local simple = not index.method and #index.parts == 1 and not index.include and not index.nulls_equal
+    if simple and (not index.unique or may_be_long(self, index, relation)) then
+      steps[first + i].parts = { self:part_step("index", relation, index, hashed(self, index, relation)) }
     end
   end
   return steps

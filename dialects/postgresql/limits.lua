@@ -5,7 +5,7 @@ local list = require "migrate.list"
 local PostgreSQL = {}
 
 -- A B-tree entry has room for about 2,700 bytes.
-local INDEXED_CHARACTERS = 600
+PostgreSQL.indexed_characters = 600
 
 local function adapt_identity(self, column, planner)
   if not list.set "smallint integer bigint"[column.native_type:lower()] then
@@ -116,7 +116,16 @@ end
 
 function PostgreSQL:adapt_index(index, relation, planner)
   if planner.like then return nil end
-  self:spell_out_prefixes(index, INDEXED_CHARACTERS, relation)
+  for _, part in ipairs(index.parts) do
+    -- These types have no order.
+    local native_type = part.column and list.named(relation.columns, part.column).native_type
+    if native_type == "json" or native_type == "xml" then
+      local text = ("CAST(%s AS text)"):format(self:quote_name(part.column))
+      part.expression = part.prefix and ("substr(%s, 1, %d)"):format(text, part.prefix) or text
+      part.column, part.prefix = nil, nil
+    end
+  end
+  self:spell_out_prefixes(index, self.indexed_characters, relation)
   if index.method == "fulltext" then
     local text = list.join(index.parts, " || ' ' || ", function(part)
       return ("coalesce(%s, '')"):format(part.expression or self:quote_name(part.column))

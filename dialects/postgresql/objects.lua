@@ -402,7 +402,7 @@ function objects.read(dialect, connection, relations, needed, typed)
   local results = dialect:catalog_rows(connection, list.extend({ COMMENTS, settings, USES }, FREE, BOUND))
   local rows, by_oid, uses = list.extend({}, table.unpack(results, 4)), {}, {}
   for _, use in ipairs(results[3]) do
-    uses[use.root] = list.extend(uses[use.root] or {}, { use })
+    list.add_under(uses, use.root, use)
   end
   for _, row in ipairs(rows) do
     by_oid[row.oid], row.late = row, relations_in(uses[row.oid])[1] ~= nil

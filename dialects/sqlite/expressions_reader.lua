@@ -224,6 +224,12 @@ functions.printf = define("string any*", function(reader, format, ...)
 end)
 functions.format = functions.printf
 
+-- Unlike the operator, it keeps fractions.
+functions.mod = define("number number", function(reader, a, b)
+  if build.wider(a.type, b.type).kind == "float" then tree.refuse "it takes the remainder of a float" end
+  return reader:float(build.remainder(a, reader:divisor(b)))
+end)
+
 local STORAGE = { integer = "integer", boolean = "integer", float = "real", text = "text", binary = "blob" }
 
 functions.typeof = define("any", function(_, node)
@@ -322,7 +328,10 @@ local SQLite = Reader:extend {
 }
 
 function SQLite:column_type(column)
-  local type = Reader.column_type(self, column)
+  local type, seen = Reader.column_type(self, column), (self.context.source.profiles or {})[column]
+  local has_numbers = seen and seen.counts.integer + seen.counts.float > 0
+  if type.kind == "boolean" then return list.merge(type, { in_words = not has_numbers }) end
+  if has_numbers and family(type) ~= "number" then type = list.merge(type, { mixed = true }) end
   if type.kind == "decimal" then return list.merge(type, { ragged = true }) end
   return (column.collation or ""):upper() == "RTRIM" and list.merge(type, { padded = true }) or type
 end
@@ -454,8 +463,26 @@ local function spells_times_apart(nodes)
   return first and list.find(nodes, differs)
 end
 
+---A boolean column may hold words such as `t`, which are then compared with words.
+local function read_truths(reader, nodes)
+  local in_words = list.find(nodes, function(node)
+    return node.type.in_words
+  end)
+  return list.map(nodes, function(node)
+    return in_words and node.op == "text" and reader:literal(node.value, tree.BOOLEAN) or node
+  end)
+end
+
+function SQLite:key(node, ordered, type)
+  if ordered and node.type.mixed then
+    tree.refuse "it orders a column of both numbers and text, which becomes text"
+  end
+  return Reader.key(self, node, ordered, type)
+end
+
 -- Times are text: they compare as times only where that gives the same answer.
 function SQLite:comparable(nodes, ordered)
+  nodes = read_truths(self, nodes)
   if mixes_classes(nodes) then tree.refuse "it compares text with a number, which SQLite never finds equal" end
   if ordered and #list.filter(nodes, is_untyped) == #nodes then refuse_untyped() end
   local times_as_text, numbers_as_text = spells_times_apart(nodes), list.find(nodes, is_text_column)
@@ -489,7 +516,7 @@ local BELOW = list.set "< <= <>"
 
 -- Every number is less than a text that is not one, as in `amount <> ''`.
 function SQLite:compare(operator, a, b)
-  local is_number = family(a.type) == "number" or a.type.kind == "boolean"
+  local is_number = family(a.type) == "number" or a.type.kind == "boolean" and not a.type.in_words
   if not is_number or b.op ~= "text" or tonumber(b.value) then return Reader.compare(self, operator, a, b) end
   return build.unless_null({ a }, tree.boolean(BELOW[operator] or false))
 end

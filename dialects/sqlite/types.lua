@@ -114,7 +114,7 @@ function SQLite:transfer(column)
   return {
     name = neutral.name,
     type_name = neutral.type_name,
-    nullable = neutral.nullable,
+    nullable = neutral.nullable or column.like and not column.identity and (column.native or {}).nullable,
     kind = kind,
     epoch_unit_micros = neutral.epoch_unit_micros,
     assumed = neutral.assumed,

@@ -155,6 +155,7 @@
 ---@field statements? string[] what recreates it; absent when nothing can
 ---@field clockwork? {stopped: string[], stop: string[], start: string[]} of a timed one; `stopped` creates it idle
 ---@field drop? string what removes it
+---@field inline? boolean a like engine has it as part of its table's definition
 ---@field with_table? boolean the target's dialect creates it together with a table
 ---@field early? boolean tables may need it, so it is created before them
 ---@field needed? boolean a wanted table depends on it

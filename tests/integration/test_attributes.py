@@ -1,7 +1,7 @@
 """The lesser attributes of tables and other objects are carried or listed."""
 import pytest
 
-from support import postgresql, server
+from support import mysql, postgresql, server
 
 POSTGRESQL = """
 CREATE SCHEMA app; COMMENT ON SCHEMA app IS 'the app';
@@ -57,3 +57,23 @@ def test_what_postgresql_cannot_pass_on_is_listed(migrate, source, target):
     assert listed(result) >= {("foreign server", "far"), ("comment", "free"), ("comment", "whole.low.a")}
     assert listed(result) >= ({("settings", "app.t"), ("index", "kept.by_b")} if like else {("view options", "v")})
     assert like or any("deferrable" in note for note in result.json["notes"])
+
+
+@pytest.mark.routes(source="postgresql", target="mysql")
+def test_a_comment_that_mysql_would_alter_is_listed(migrate, source, target):
+    source.execute("CREATE TABLE t (a int, b int, c int)", "COMMENT ON COLUMN t.a IS 'é😀'",
+                   f"COMMENT ON COLUMN t.b IS '{'é' * 1025}'", f"COMMENT ON COLUMN t.c IS '{'é' * 1024}'")
+    assert listed(migrate("copy", source, target, "--json")) == {("comment", "t.a"), ("comment", "t.b")}
+    assert "é😀" in migrate.todo()
+
+
+@pytest.mark.routes(source="mysql", target="mysql")
+def test_an_engine_keeps_its_ways_or_is_listed(migrate, source, target):
+    source.execute("CREATE TABLE t (site int, n int AUTO_INCREMENT, PRIMARY KEY (site, n)) ENGINE=MyISAM",
+                   "INSERT INTO t (site) VALUES (1), (1), (2)", "CREATE TABLE sheet (a int NOT NULL) ENGINE=CSV")
+    if mysql.IS_MARIADB:
+        source.execute("CREATE TABLE log (a int) ENGINE=MyISAM PARTITION BY HASH (a) PARTITIONS 2")
+    assert listed(migrate("copy", source, target, "--json")) == {("engine", "sheet")}
+    target.execute("INSERT INTO t (site) VALUES (2)")
+    assert target.values("SELECT n FROM t WHERE site = 2") == [1, 2]
+    assert not mysql.IS_MARIADB or target.rows("SHOW CREATE TABLE log") == source.rows("SHOW CREATE TABLE log")

@@ -226,3 +226,40 @@ def test_a_refused_key_is_listed_though_another_of_its_table_is_not(migrate, sou
                    "CREATE TABLE d (fine INTEGER REFERENCES p)")
     assert "odd" in migrate("copy", source, target, "--json").not_carried
     assert [key.columns for key in target.foreign_keys("c")] == [("fine",)]
+
+
+@pytest.mark.routes(source="postgresql sqlite", target="mysql")
+def test_a_unique_index_that_only_leaves_out_nulls_becomes_a_whole_one(migrate, source, target):
+    source.execute("CREATE TABLE t (a int, b int, c int)",
+                   "CREATE UNIQUE INDEX known ON t (a, b) WHERE a IS NOT NULL AND b IS NOT NULL",
+                   "CREATE UNIQUE INDEX other ON t (a) WHERE c IS NOT NULL")
+    assert [entry["name"] for entry in migrate("copy", source, target, "--json").json["not_carried"]] == ["t.other"]
+    target.execute("INSERT INTO t (a, b) VALUES (1, NULL), (1, NULL), (1, 2)")
+    assert not target.accepts("INSERT INTO t (a, b) VALUES (1, 2)")
+
+
+@pytest.mark.routes(source="sqlite", target="mysql postgresql")
+def test_keys_on_long_or_unordered_values_are_kept(migrate, source, target):
+    source.execute("CREATE TABLE page (url text UNIQUE, doc json)", "CREATE INDEX by_doc ON page (doc)",
+                   "INSERT INTO page VALUES (hex(randomblob(4000)), '[]')",
+                   "CREATE TABLE cookie (host text, path text, name text, PRIMARY KEY (host, path, name))",
+                   "INSERT INTO cookie VALUES ('a', hex(randomblob(300)), 'b')")
+    omitted = migrate("copy", source, target, "--json").json["not_carried"]
+    assert target.primary_key("cookie") == ["host", "path", "name"]
+    assert target.dialect == "mysql" or not omitted and not target.accepts("INSERT INTO page SELECT * FROM page")
+
+
+@pytest.mark.routes(source="sqlite", target="sqlite")
+def test_a_null_in_a_primary_key_goes_into_a_table_that_takes_it(migrate, source, target):
+    source.execute("CREATE TABLE t (id text PRIMARY KEY)", "INSERT INTO t VALUES (NULL), ('a')")
+    migrate("copy", source, target, "--schema-only")
+    migrate("copy", source, target, "--data-only", "--verify")
+    assert target.count("t") == 2
+
+
+@pytest.mark.routes(source="mysql", target="mysql")
+def test_a_full_text_index_comes_back_from_files(migrate, source, target):
+    source.execute("CREATE TABLE t (body text, FULLTEXT (body))", "INSERT INTO t VALUES ('some words')")
+    migrate("copy", source, "csv:export")
+    migrate("copy", "csv:export", target, "--strict")
+    assert target.values("SELECT body FROM t WHERE MATCH (body) AGAINST ('words')") == ["some words"]

@@ -269,3 +269,15 @@ def test_a_view_of_a_table_shows_the_rows_of_its_heirs(migrate, source, target):
     migrate("plan", source, target, "--exclude", "twice").says("it uses twice, which is not carried")
     copy(migrate, source, target)
     assert not view_fault(source, target, "everyone") and not view_fault(source, target, "own")
+
+
+@pytest.mark.routes(source="sqlite", unlike=True)
+def test_what_a_sqlite_column_holds_decides_how_it_compares(migrate, source, target):
+    source.execute("CREATE TABLE t (id integer, ok boolean, n integer)",
+                   "INSERT INTO t VALUES (1, 't', 10), (2, 'f', ''), (3, 't', 9)",
+                   "CREATE TABLE fresh (ok boolean CHECK (ok IN ('t', 'f')))",
+                   "CREATE VIEW chosen AS SELECT id last FROM t time WHERE ok = 't' AND n <> 9",
+                   "CREATE VIEW large AS SELECT id FROM t WHERE n > 9", "CREATE VIEW most AS SELECT max(n) FROM t")
+    assert sorted(copy(migrate, source, target)) == ["large", "most"]
+    assert not view_fault(source, target, "chosen")
+    target.execute("INSERT INTO fresh VALUES (true), (false)")

@@ -149,7 +149,8 @@ function objects.native(plan)
   end
   return list.map(plan.schema.objects, function(object)
     local owner = object.table and owners[lookup.id(object.table)]
-    if object.with_table or object.table and (not owner or created[owner] == false) then return false end
+    if object.with_table or object.inline and plan.like then return false end
+    if object.table and (not owner or created[owner] == false) then return false end
     local reason = obstacle(plan, object, owner)
     if reason and not (object.absorbed and not plan.like) then
       plan:omit(

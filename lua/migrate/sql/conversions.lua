@@ -66,7 +66,7 @@ function Reader:number(node)
   if kind == "boolean" then return build.cast(node, tree.INTEGER) end
   if kind ~= "text" then refuse_conversion(node.type, { kind = "a number" }) end
   if node.op == "text" then
-    return self:literal(node.value, tree.DECIMAL) or tree.refuse("%s is not a number", node.value)
+    return self:literal(node.value, tree.DECIMAL) or tree.refuse("'%s' is not a number", node.value)
   end
   return list.merge(build.cast(node, tree.DECIMAL), { lenient = self.lenient })
 end
@@ -171,7 +171,7 @@ function Reader:moment(node, group)
   end
   return group and self:literal(node.value, tree.TIME)
     or self:literal(node.value, tree.DATETIME)
-    or tree.refuse("%s is not a date or time that the target has", node.value)
+    or tree.refuse("'%s' is not a date or time that the target has", node.value)
 end
 
 local function to_moment(reader, node, type)

@@ -27,10 +27,13 @@ grammar.reserved = list.set [[ALL AND AS BETWEEN CASE COLLATE CROSS DISTINCT ELS
   GROUP HAVING IN INNER INTERSECT IS JOIN LEFT LIKE LIMIT NATURAL NOT ON OR ORDER OUTER RIGHT SELECT THEN
   UNION USING VALUES WHEN WHERE WITH]]
 
----Words that are names too, though not aliases without AS.
+---Words that are names too.
 grammar.unreserved = list.set [[ASC AT BOTH BY CURRENT DESC FETCH FILTER FIRST FOLLOWING FOR LAST LEADING
   MATERIALIZED NEXT NULLS OFFSET ONLY OVER PARTITION PRECEDING PRECISION RANGE RECURSIVE ROLLUP ROW ROWS
   SEPARATOR TIME TRAILING UNBOUNDED VARYING WINDOW WITHIN WITHOUT ZONE]]
+
+-- Those of them that begin a clause, and so are no alias without AS.
+local CLAUSE_WORDS = "FETCH FOR OFFSET WINDOW"
 
 ---Words that start syntax of their own when a parenthesis follows.
 grammar.special = list.set "ANY CAST CONVERT EXISTS EXTRACT POSITION SOME TRIM"
@@ -103,6 +106,7 @@ local function terminals(actions)
     text = text,
     type_name = text((1 - open - close + parenthesized((1 - close) ^ 0)) ^ 1),
     name = token(T "word name" + any_of(grammar.unreserved)),
+    bare_alias = token(T "word name" + (any_of(grammar.unreserved) - T(CLAUSE_WORDS))),
     -- Building a rule's value at once keeps captures shallow, and LPeg limits their depth.
     built = function(pattern, build)
       return Cmt(pattern, function(_, position, value)
@@ -208,7 +212,7 @@ local function add_primaries(rules, t)
 end
 
 local function add_from(rules, t)
-  local alias = (T "AS" * field("alias", t.name) + field("alias", t.token(T "word name")))
+  local alias = (T "AS" * field("alias", t.name) + field("alias", t.bare_alias))
     * (T "(" * field("columns", Ct(list_of(t.name))) * close) ^ -1
   local hint = (T "WITH" + T "hint" * T "word") * T "(" * (1 - close) ^ 0 * close
     + T "INDEXED" * T "BY" * 1
@@ -227,7 +231,7 @@ local function add_from(rules, t)
 end
 
 local function add_queries(rules, t)
-  local alias = T "AS" * field("alias", t.token(1)) + field("alias", t.token(T "word name string"))
+  local alias = T "AS" * field("alias", t.token(1)) + field("alias", t.bare_alias + t.token(T "string"))
   local output = node("star", (t.name * T ".") ^ 0 * T "*") + node("output", Expression * alias ^ -1)
   local distinct_on = T "ON" * parenthesized(field("distinct_on", Ct(list_of(Expression))))
   local select = node(

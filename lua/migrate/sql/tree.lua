@@ -11,6 +11,8 @@ local list = require "migrate.list"
 ---@field unrounded? boolean a decimal that has more digits than its scale until it is shown
 ---@field ragged? boolean a decimal whose values may have fewer digits than its scale
 ---@field untyped? boolean text from a JSON document that may stand for a number
+---@field mixed? boolean text or bytes from a column that also holds numbers
+---@field in_words? boolean a boolean that the source may hold as text
 ---@field money? boolean a decimal that the source treats as a sum of money
 ---@field charset? string
 

@@ -62,6 +62,7 @@ born >= '2000-02'
 born LIKE '2000-%'
 json_extract(doc, '$.b.c')
 doc ->> '$.a' > 0
+mod(salary, 7) + mod(age, 4)
 substr(email, 5, -2) || '|' || substr(email, -2, -3) || '|' || substr(email, 0, -1) || '|' || substr(email, 2, -9)
 substr(email, id * 2 - 5, 3 - id) || '|' || substr(email, 6, id - 4) || '|' || substr(email, -9, -id)
 (id << id * 25 - 52) || ' ' || (age >> id * 25 - 52) || ' ' || (age << 64) || ' ' || (age >> -2)
