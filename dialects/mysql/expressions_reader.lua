@@ -238,13 +238,21 @@ functions.substring_index = define("text string whole", function(_, text, delimi
   return build.substring(text, 1, stop)
 end)
 
-functions.find_in_set = define("text text", function(reader, member, items)
+local function place_in(reader, member, items)
   local commas = build.concat({ ",", items, "," }, reader:text_type { items })
   local before = build.substring(commas, 1, reader:position(build.concat { ",", member, "," }, commas))
   local others = op("replace", tree.TEXT, before, tree.text ",", tree.text "")
   local place = build.subtract(build.length(before), build.length(others))
   -- An empty list has no members, not an empty one.
   return build.case(place.type, build.compare("=", build.length(build.concat { member, items }), 0), 0, place)
+end
+
+-- For a constant in a SET column, it gives the place among all the labels.
+functions.find_in_set = define("text any", function(reader, member, items)
+  local place = place_in(reader, member, reader:text(items))
+  if items.op ~= "column" or items.type.kind ~= "set" or member.op ~= "text" then return place end
+  local label = reader:literal(member.value, list.merge(items.type, { kind = "enum" }))
+  return build.multiply(op("sign", tree.INTEGER, place), label and reader:key(label, true) or 0)
 end)
 
 functions.field = define("any any any*", function(reader, node, ...)
@@ -403,9 +411,27 @@ end
 
 function MySQL:column_type(column)
   local type = Reader.column_type(self, column)
+  local declared = column.native_type or ""
+  local filled = declared:find "^year" and 4 or declared:find "zerofill$" and (tonumber(declared:match "%d+") or 0)
+  if filled then return list.merge(type, { filled = filled }) end
   if tree.family(type) ~= "text" then return type end
-  local padded = type.kind == "text" and not type.fixed and column.collation and is_padded(column.collation)
-  return list.merge(type, { padded = padded or nil, exact = not type.folded or nil, charset = column.charset })
+  local padded = type.kind == "text" and column.collation and is_padded(column.collation) or nil
+  return list.merge(type, { padded = padded, exact = not type.folded or nil, charset = column.charset })
+end
+
+-- A YEAR or ZEROFILL column has zeros in front as text.
+function MySQL:text(node)
+  local text, width = Reader.text(self, node), node.op == "column" and node.type.filled
+  if not width then return text end
+  if node.type.kind ~= "integer" or width == 0 then tree.refuse "it turns a ZEROFILL number into text" end
+  local filled = op("pad_left", tree.TEXT, text, tree.number(width), tree.text "0")
+  return build.case(tree.TEXT, build.compare("<", build.length(text), width), filled, text)
+end
+
+-- A CHAR column is read without its padding.
+function MySQL:key(node, ordered, type)
+  local trimmed = node.op == "column" and node.type.fixed and list.merge(type or node.type, { padded = false })
+  return Reader.key(self, node, ordered, trimmed or type)
 end
 
 function MySQL:collated_type(name)
@@ -421,6 +447,7 @@ function MySQL:cast_type(name)
   end
   if word == "binary" and size == "" then return tree.BINARY end
   if word == "datetime" or word == "timestamp" then return times.type("datetime", tonumber(size) or 0) end
+  if word == "time" then return times.type("time", tonumber(size) or 0) end
   return Reader.cast_type(self, name)
 end
 

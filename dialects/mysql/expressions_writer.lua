@@ -153,7 +153,13 @@ for name, template in pairs {
   spellings[name] = function(writer, node)
     local part = is_mariadb(writer) and "JSON_EXTRACT(CONVERT($1 USING utf8mb4), $2)" or "JSON_EXTRACT($1, $2)"
     local collation = is_mariadb(writer) and "utf8mb4_nopad_bin" or "utf8mb4_0900_bin"
-    return writer:fill(template:format(part, part, collation), { node[1], tree.text(json.path_text(node.path)) })
+    local operands = { node[1], tree.text(json.path_text(node.path)) }
+    -- It takes anything but an array for the first member of one.
+    if node.path[#node.path] == 0 then
+      operands[3] = tree.text(json.path_text(table.move(node.path, 1, #node.path - 1, 1, {})))
+      part = ("IF(JSON_TYPE(%s) = 'ARRAY', %s, NULL)"):format(part:gsub("%$2", "$3"), part)
+    end
+    return writer:fill(template:format(part, part, collation), operands)
   end
 end
 

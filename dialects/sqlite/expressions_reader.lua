@@ -141,7 +141,9 @@ local functions = {
     return tree.test("json_valid", node.type.kind == "json" and node or reader:text(node))
   end),
   json_array_length = define("json string?", function(_, document, path)
-    return json.at("json_length", document, json.parse_path(path or "$"))
+    local part = json.at("json_at", document, json.parse_path(path or "$"))
+    local is_array = build.compare("=", json.at("json_type", part), "array")
+    return build.case(tree.INTEGER, is_array, json.at("json_length", part), build.negated(is_array, true), 0)
   end),
   json_extract = readings.operator "->>",
   json_object = json.builder "json_object",

@@ -281,3 +281,21 @@ def test_what_a_sqlite_column_holds_decides_how_it_compares(migrate, source, tar
     assert sorted(copy(migrate, source, target)) == ["large", "most"]
     assert not view_fault(source, target, "chosen")
     target.execute("INSERT INTO fresh VALUES (true), (false)")
+
+
+@pytest.mark.routes(source="mysql", unlike=True)
+def test_the_ways_of_mysql_columns_are_kept(migrate, source, target):
+    source.execute("CREATE TABLE t (zip int(5) ZEROFILL, born year, code char(4), tags set('a', 'b'), word varchar(9))",
+                   "INSERT INTO t VALUES (42, 0, 'ab', 'b', '12E3'), (123456, 1999, 'c', 'a', '7')",
+                   """CREATE VIEW v AS SELECT concat(zip, born) AS shown, code = 'ab  ' AS padded,
+                      find_in_set('B', tags) AS place, cast(word AS signed) AS number FROM t""")
+    copy(migrate, source, target)
+    assert not view_fault(source, target, "v")
+
+
+@pytest.mark.routes(source="postgresql", target="postgresql")
+def test_a_keyword_is_not_taken_for_a_column(migrate, source, target):
+    source.execute("CREATE TABLE t (at timestamptz, zone text, first int)", "INSERT INTO t VALUES (now(), 'UTC', 1)",
+                   "CREATE VIEW v AS SELECT at AT TIME ZONE zone FROM t ORDER BY first NULLS FIRST")
+    assert not copy(migrate, source, target)
+    assert not view_fault(source, target, "v")

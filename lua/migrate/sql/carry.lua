@@ -61,6 +61,10 @@ function Draft:may_be_column(i)
   if NOT_BEFORE_COLUMN[before] then return false end
   if token.kind == "name" or before == "." then return true end
   if self.context.source.expressions.catalog_quotes_names or KEYWORDS[word(token)] then return false end
+  -- As in AT TIME ZONE, and in the names of types.
+  for first = i - 1, i + 1 do
+    if word(self.tokens[first]) == "TIME" and word(self.tokens[first + 1]) == "ZONE" then return false end
+  end
   local is_type = before == "AS" and after == ")"
   return not is_type and not (before == "(" and word(self.tokens[i - 2]) == "EXTRACT")
 end
@@ -155,8 +159,11 @@ function Draft:new_column_names(relations)
   return new_names
 end
 
+-- A bare word that names the column as it is may also be a keyword, and stays.
 function Draft:rename_column(i, new_name)
-  if new_name ~= self.tokens[i].value then self:replace(i, i, self.context.target:quote_name(new_name)) end
+  local token = self.tokens[i]
+  local stays = new_name == token.value or token.kind == "word" and new_name == token.value:lower()
+  if not stays then self:replace(i, i, self.context.target:quote_name(new_name)) end
 end
 
 ---A relation's counterpart, showing its columns under their old names.

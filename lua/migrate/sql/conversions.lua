@@ -261,6 +261,9 @@ end
 ---@param type ValueType
 ---@return Node
 function Reader:cast(node, type)
+  -- The integer at the start of a text has no exponent.
+  local whole = self.lenient and type.kind == "integer" and node.op == "column" and node.type.kind == "text"
+  if whole then node = op("replace", tree.TEXT, build.fold(node), tree.text "e", tree.text "x") end
   node = self:convert(node, type)
   local length = node.op == "text" and utf8.len(node.value) or node.type.length
   if type.kind == "text" and type.length and not (length and length <= type.length) then

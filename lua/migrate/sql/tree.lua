@@ -13,6 +13,7 @@ local list = require "migrate.list"
 ---@field untyped? boolean text from a JSON document that may stand for a number
 ---@field mixed? boolean text or bytes from a column that also holds numbers
 ---@field in_words? boolean a boolean that the source may hold as text
+---@field filled? integer the width to which a number's text is filled with zeros
 ---@field money? boolean a decimal that the source treats as a sum of money
 ---@field charset? string
 

@@ -114,6 +114,7 @@ doc @> '{"t": true}' OR doc @> '{"b": {"c": "x"}, "a": 1}'
 doc ->> 'a'
 doc -> 'b' ->> 'c'
 doc #>> '{l,0}'
+coalesce(doc ->> 0, doc -> 'b' ->> 0)
 name || (doc ->> 'a')
 doc ->> 'b' IS NULL
 (doc ->> 'a')::int * 2

@@ -62,6 +62,7 @@ born >= '2000-02'
 born LIKE '2000-%'
 json_extract(doc, '$.b.c')
 doc ->> '$.a' > 0
+json_array_length(doc) * 10 + json_array_length(doc, '$.a')
 mod(salary, 7) + mod(age, 4)
 substr(email, 5, -2) || '|' || substr(email, -2, -3) || '|' || substr(email, 0, -1) || '|' || substr(email, 2, -9)
 substr(email, id * 2 - 5, 3 - id) || '|' || substr(email, 6, id - 4) || '|' || substr(email, -9, -id)
