@@ -285,7 +285,7 @@ function PostgreSQL:create_view(view)
 end
 
 function PostgreSQL:drop_view(view)
-  return { ("DROP %s IF EXISTS %s"):format(view_kind(view), self:qualify(view)) }
+  return list.extend({}, view.dependents, { ("DROP %s IF EXISTS %s"):format(view_kind(view), self:qualify(view)) })
 end
 
 return PostgreSQL

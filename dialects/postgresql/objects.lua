@@ -325,7 +325,8 @@ local function to_object(dialect, row, owner)
     definition = row.sql or row.text,
     statements = row.sql and { row.sql },
     drop = row.drop,
-    early = row.early and not row.late or nil,
+    early = row.early and not row.relations or nil,
+    relations = row.relations,
     absorbed = row.absorbed and true,
     table = owner and { schema = owner.schema, name = owner.name },
     reason = not row.sql and "this program does not recreate objects of its kind" or nil,
@@ -386,7 +387,7 @@ local function explain_type(column, uses, rows)
   column.native = list.merge(column.native, {
     rows_of = relations,
     made_of = list.map(rows, function(row)
-      return used[row.oid] and row.late and row.sql
+      return used[row.oid] and row.relations and row.sql
     end),
   })
 end
@@ -405,7 +406,8 @@ function objects.read(dialect, connection, relations, needed, typed)
     list.add_under(uses, use.root, use)
   end
   for _, row in ipairs(rows) do
-    by_oid[row.oid], row.late = row, relations_in(uses[row.oid])[1] ~= nil
+    local used = relations_in(uses[row.oid])
+    by_oid[row.oid], row.relations = row, used[1] and used
   end
   add_comments(rows, results[1], by_oid)
   rows = list.extend(in_order(rows, by_oid, uses), results[2])

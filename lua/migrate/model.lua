@@ -114,6 +114,7 @@
 ---@field foreign_keys ForeignKey[]
 ---@field checks Check[]
 ---@field query? string a view's SELECT
+---@field dependents? string[] of a target's view: what drops the plan's objects that need it, in order
 ---@field rules? string a view's check option and whose rights it uses, in the engine's SQL
 ---@field partitioning? string how the table is partitioned, in the engine's SQL
 ---@field comment? string
@@ -155,6 +156,7 @@
 ---@field statements? string[] what recreates it; absent when nothing can
 ---@field clockwork? {stopped: string[], stop: string[], start: string[]} of a timed one; `stopped` creates it idle
 ---@field drop? string what removes it
+---@field relations? {schema?: string, name: string}[] those that it cannot be without
 ---@field inline? boolean a like engine has it as part of its table's definition
 ---@field with_table? boolean the target's dialect creates it together with a table
 ---@field early? boolean tables may need it, so it is created before them

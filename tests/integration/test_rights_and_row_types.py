@@ -114,3 +114,13 @@ def test_a_type_whose_rows_would_be_missing_is_refused_with_a_way_out(migrate, s
     assert target.tables() == []
     migrate("copy", source, target, "--table", "booking", "--cast", "booking.stay=text")
     assert target.values("SELECT stay FROM booking") == source.values("SELECT stay::text FROM booking")
+
+
+@within_postgresql
+def test_a_routine_between_two_views_is_replaced_with_them(migrate, source, target):
+    source.execute("CREATE TABLE t (a int)", "INSERT INTO t VALUES (1)", "CREATE VIEW under AS SELECT a FROM t",
+                   "CREATE FUNCTION listing() RETURNS SETOF under LANGUAGE sql AS 'SELECT * FROM under'",
+                   "CREATE VIEW above AS SELECT a FROM listing()")
+    for policy in ("fail", "replace"):
+        assert listed(migrate("copy", source, target, "--json", "--if-exists", policy)) == []
+        assert target.values("SELECT a FROM above") == [1]

@@ -293,9 +293,11 @@ def test_the_ways_of_mysql_columns_are_kept(migrate, source, target):
     assert not view_fault(source, target, "v")
 
 
-@pytest.mark.routes(source="postgresql", target="postgresql")
+@pytest.mark.routes(source="postgresql sqlite", like=True)
 def test_a_keyword_is_not_taken_for_a_column(migrate, source, target):
-    source.execute("CREATE TABLE t (at timestamptz, zone text, first int)", "INSERT INTO t VALUES (now(), 'UTC', 1)",
-                   "CREATE VIEW v AS SELECT at AT TIME ZONE zone FROM t ORDER BY first NULLS FIRST")
+    value = "at AT TIME ZONE zone" if source.engine == "postgresql" else "at"
+    source.execute('CREATE TABLE t (at timestamptz, zone text, "First" int)',
+                   "INSERT INTO t VALUES ('2020-01-01', 'UTC', 1)",
+                   f'CREATE VIEW v AS SELECT {value} FROM t ORDER BY "First" nulls first')
     assert not copy(migrate, source, target)
     assert not view_fault(source, target, "v")

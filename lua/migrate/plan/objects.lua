@@ -46,10 +46,17 @@ end
 local function in_dependency_order(plan)
   local translate, find = require "migrate.sql.translate", plan:translation().find_relation
   local ordered, seen = {}, {}
+  local bound = list.filter(plan.schema.objects, function(object)
+    return object.relations
+  end)
   local function visit(view)
     if seen[view] or view.kind ~= "view" then return end
     seen[view] = true
-    for _, reference in ipairs(view.query and translate.references(view.query, plan.source) or {}) do
+    local references = view.query and translate.references(view.query, plan.source) or {}
+    for _, routine in ipairs(view.query and bound or {}) do
+      if view.query:find(routine.name, 1, true) then list.extend(references, routine.relations) end
+    end
+    for _, reference in ipairs(references) do
       local used = find(reference.schema, reference.name)
       if used then visit(used) end
     end
@@ -160,7 +167,13 @@ function objects.native(plan)
         object.definition
       )
     end
-    return not reason and ((owner or not plan:had(object.kind, object)) and object or renewed(plan, object))
+    local carried = not reason
+      and ((owner or not plan:had(object.kind, object)) and object or renewed(plan, object))
+    for _, name in ipairs(carried and object.relations or {}) do
+      local used = (owners[lookup.id(name)] or {}).target or {}
+      used.dependents = list.extend({ object.drop }, used.dependents)
+    end
+    return carried
   end)
 end
 

@@ -139,16 +139,18 @@ function Draft:move_objects(read)
   end
 end
 
----One new name for each token that names a column, or nothing if the relations disagree or names would clash.
+---The renamed column that each token names, or nothing if the relations disagree on a new name or names would
+---clash.
 ---@param relations Relation[]
----@return table<integer, string>?
-function Draft:new_column_names(relations)
-  local new_names, owners = {}, {}
+---@return table<integer, Column>?
+function Draft:named_columns(relations)
+  local columns, new_names, owners = {}, {}, {}
   for _, relation in ipairs(relations) do
     for _, use in ipairs(self:columns_of(relation)) do
       local new_name = (use.column.target or use.column).name
       if (new_names[use.position] or new_name) ~= new_name then return nil end
       new_names[use.position], owners[new_name:lower()] = new_name, use.column.name:lower()
+      columns[use.position] = new_name ~= use.column.name and use.column or columns[use.position]
     end
   end
   for i, token in ipairs(self.tokens) do
@@ -156,13 +158,13 @@ function Draft:new_column_names(relations)
     local owner = old_name and owners[(new_names[i] or old_name):lower()]
     if owner and owner ~= old_name then return nil end
   end
-  return new_names
+  return columns
 end
 
--- A bare word that names the column as it is may also be a keyword, and stays.
-function Draft:rename_column(i, new_name)
-  local token = self.tokens[i]
-  local stays = new_name == token.value or token.kind == "word" and new_name == token.value:lower()
+-- A bare word may also be a keyword, so it stays as long as it still names the column.
+function Draft:rename_column(i, column)
+  local token, new_name = self.tokens[i], column.target.name
+  local stays = new_name == column.name or token.kind == "word" and new_name == token.value:lower()
   if not stays then self:replace(i, i, self.context.target:quote_name(new_name)) end
 end
 
@@ -212,12 +214,12 @@ function carry.query(text, context)
     end
   end
   draft:move_objects(read)
-  local new_names = draft:new_column_names(relations)
+  local renamed = draft:named_columns(relations)
   for i, mention in ipairs(moved) do
-    draft:move_relation(mention, relations[i], not new_names)
+    draft:move_relation(mention, relations[i], not renamed)
   end
-  for i, new_name in pairs(new_names or {}) do
-    draft:rename_column(i, new_name)
+  for i, column in pairs(renamed or {}) do
+    draft:rename_column(i, column)
   end
   return draft:finish(), {}
 end
@@ -233,7 +235,7 @@ function carry.expression(text, context)
   for _, use in ipairs(has_columns and relation and draft:columns_of(relation) or {}) do
     local i = use.position
     if word(draft.tokens[i - 1]) == "." then draft:replace(i - 2, i - 1, "") end
-    draft:rename_column(i, names.carried(use.column).target.name)
+    draft:rename_column(i, names.carried(use.column))
   end
   local sql, is_bare = draft:finish(), context.source.expressions.is_bare_default
   if context.purpose == "default" and is_bare and not is_bare(draft.tokens, context) then
