@@ -89,6 +89,9 @@ def run(engine, arguments, stack):
     start = (subscribe if engine == "postgresql" else attach)(source, replica)
     make_backlog(source, changes, arguments.per_transaction)
     source.execute("INSERT INTO t VALUES (0, 0, 'the', 'end')")
+    if engine == "postgresql":
+        # Or the source would tidy up after the backlog while the first of the contenders is timed.
+        source.execute("VACUUM ANALYZE t", "CHECKPOINT")
     for kind, end in ends.items():
         case = types.SimpleNamespace(scratch=scratch, source=types.SimpleNamespace(database=source),
                                      target=types.SimpleNamespace(database=end))

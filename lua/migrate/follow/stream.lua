@@ -36,8 +36,12 @@ local tables = require "migrate.follow.tables"
 local Stream = {}
 Stream.__index = Stream
 
--- How long a batch gathers changes: a moment, or longer while the log is behind or if each makes new files.
-local BATCH_SECONDS, BEHIND_SECONDS, FILE_SECONDS = 0.1, 2, 5
+-- How long a batch gathers changes at least; longer if each makes new files. It goes on while the last is being
+-- applied, so batches grow, and net more, as far as the target is the slower end.
+local BATCH_SECONDS, FILE_SECONDS = 0.1, 5
+
+-- A lag is shown from here on.
+local BEHIND_SECONDS = 2
 
 -- How often the source's catalog is looked at, the lag is shown, and a position without changes is stored.
 local ROUND_SECONDS = 5
@@ -64,13 +68,13 @@ end
 
 function Stream:read(batch)
   local began, goal = core.clock(), self.goal or self.awaited and self.awaited.position
+  local enough = self.job.target.traits.rows_only and FILE_SECONDS or 0
   local function listen(event)
     return self.capture:listen(event, batch.journal)
   end
   repeat
     local place, failed = self.log:read(batch.journal, listen, BATCH_SECONDS, goal)
     batch.place, batch.failed = place, failed
-    local enough = self.job.target.traits.rows_only and FILE_SECONDS or is_behind(place) and BEHIND_SECONDS or 0
     local ripe = not self.applying and core.clock() - began >= enough
   until failed or ripe or place.full or goal and place.position >= goal or core.stop_asked()
   batch.bookmark = self.capture:bookmark(batch.place)
