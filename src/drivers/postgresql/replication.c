@@ -5,11 +5,13 @@
 #include "base/clock.h"
 
 #include <endian.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
-enum { IDLE_MILLIS = 100, FEW_BYTES = 4096 };
+enum { IDLE_MILLIS = 100, FEW_BYTES = 4096, LOOPBACK_SEGMENT_BYTES = 16384, FIRST_WINDOW_BYTES = 65536 };
 
 /* The server sends each message by itself, and a packet costs it more than decoding a change. If the reader
  * pauses whenever it has caught up, the messages queue in the server's socket and share packets. */
@@ -21,6 +23,17 @@ typedef struct postgresql_log {
     bool flowing; /* a message has come since the last wait */
 } postgresql_log;
 
+/* Messages queue only once this end is full, and Linux lets it grow to megabytes. A network needs that. On
+ * loopback, where the server also pays for each packet's arrival, it stays at the size that it starts with.
+ */
+static void hold_window(int socket)
+{
+    int segment = 0;
+    if (getsockopt(socket, IPPROTO_TCP, TCP_MAXSEG, &segment, &(socklen_t){sizeof segment}) == 0 &&
+        segment >= LOOPBACK_SEGMENT_BYTES)
+        (void)setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &(int){FIRST_WINDOW_BYTES}, sizeof(int));
+}
+
 static status open_log(connection *link, const parameter *parameters, uint64_t position, log_reader **opened,
                        error *err)
 {
@@ -29,6 +42,7 @@ static status open_log(connection *link, const parameter *parameters, uint64_t p
     status outcome = PQresultStatus(result) == PGRES_COPY_BOTH ? OK : postgresql_fail(server, result, err);
     PQclear(result);
     TRY(outcome);
+    hold_window(PQsocket(server));
     postgresql_log *self = memory_zeroed(1, sizeof *self);
     self->base.connection = link;
     self->base.position = position;
