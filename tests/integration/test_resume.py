@@ -224,12 +224,14 @@ def test_small_tables_are_checked_again_in_few_round_trips(migrate, source, targ
     for table in tables:
         source.execute(f"CREATE TABLE {table} (id int PRIMARY KEY, v text)", f"INSERT INTO {table} VALUES (1, '[]')")
     source.execute("UPDATE t99 SET v = '['")
-    with distant(source) as (reading,):
-        command = "copy", reading.url, target, "--cast", "t99.v=json", "--jobs", 1
+    with distant(source, target) as (reading, writing):
+        command = "copy", reading.url, writing.url, "--cast", "t99.v=json", "--jobs", 1
         migrate(*command, status=1)
         assert target.pages_done() > 100
-        source.execute("UPDATE t99 SET v = '[]'", "UPDATE t1 SET v = 'later'")
+        source.execute("UPDATE t99 SET v = '[]'", *(f"UPDATE {table} SET id = 2" for table in tables[1:]))
         reading.watch(None)
-        assert "t1 has changed" in migrate(*command).output
-        assert reading.requests < len(tables) / 2
+        writing.watch(None)
+        output = migrate(*command).output
+        assert max(reading.requests, writing.requests) < len(tables) * 0.8
+    assert "t1 has changed" in output and "t0 has changed" not in output
     assert_same_tables(source, target, [table for table in tables if table != "t99"])

@@ -50,12 +50,23 @@ local function find_stale(job, ledger, done)
   return stale
 end
 
-local function forget(ledger, some, statements)
-  local changes = {}
-  for _, page in ipairs(some) do
-    changes[page.item] = false
+---Some pages of one table that are to be copied again.
+---@class Lapse
+---@field pages Page[]
+---@field statements? string[] delete their rows
+
+---@param lapses Lapse[]
+local function forget(ledger, lapses)
+  for _, chunk in ipairs(list.chunks(lapses, reads.AT_ONCE)) do
+    local changes, statements = {}, {}
+    for _, lapse in ipairs(chunk) do
+      list.extend(statements, lapse.statements)
+      for _, page in ipairs(lapse.pages) do
+        changes[page.item] = false
+      end
+    end
+    ledger:put(changes, statements)
   end
-  ledger:put(changes, statements)
 end
 
 local function mend_pages(job, ledger, rejects, mapping, own)
@@ -69,16 +80,16 @@ local function mend_pages(job, ledger, rejects, mapping, own)
   mend(job, ledger, rejects, verdict, changes)
 end
 
+---@return Lapse? unless the table is mended
 local function renew(job, ledger, rejects, mapping, own, stale)
   job.context.progress:say(("%s has changed since it was copied; bringing it up to date"):format(mapping.name))
   mapping.target.where = origin.condition(job, mapping)
   if mapping.action == "upsert" then
-    return forget(
-      ledger,
-      list.filter(own, function(page)
+    return {
+      pages = list.filter(own, function(page)
         return stale[page]
-      end)
-    )
+      end),
+    }
   end
   local has_rejects = list.find(own, function(page)
     return ledger:get(page.item).rejected > 0
@@ -90,7 +101,7 @@ local function renew(job, ledger, rejects, mapping, own, stale)
   if mendable and not has_rejects and not all_stale and rejects.limit == 0 then
     return mend_pages(job, ledger, rejects, mapping, own)
   end
-  forget(ledger, own, job.target:delete_rows(mapping.target))
+  return { pages = own, statements = job.target:delete_rows(mapping.target) }
 end
 
 ---Reads again the pages that the ledger has. A table with one that differs is mended, or its pages are taken
@@ -119,9 +130,10 @@ function recheck.source(job, ledger, rejects, done)
       "accept rows of two moments with --assume-unchanged, or delete them and `state clear`"
     )
   end
-  for _, mapping in ipairs(changed) do
-    renew(job, ledger, rejects, mapping, by_mapping[mapping], stale)
-  end
+  local lapses = list.map(changed, function(mapping)
+    return renew(job, ledger, rejects, mapping, by_mapping[mapping], stale)
+  end)
+  forget(ledger, lapses)
 end
 
 ---Has a table copied again if it holds other rows than the ledger says: because someone emptied it, a crash
@@ -142,7 +154,7 @@ function recheck.target(job, ledger, all)
   local counts = job.control:execute(list.map(mappings, function(mapping)
     return job.target:query(mapping.target, "COUNT(*)")
   end))
-  for i, mapping in ipairs(mappings) do
+  local lapses = list.map(mappings, function(mapping, i)
     local recorded = list.sum(own[mapping], function(page)
       return ledger:get(page.item).rows
     end)
@@ -151,9 +163,10 @@ function recheck.target(job, ledger, all)
       job.context.progress:say(
         ("%s has %d rows in the target, not %d; copying it again"):format(mapping.name, found, recorded)
       )
-      forget(ledger, own[mapping], job.target:delete_rows(mapping.target))
+      return { pages = own[mapping], statements = job.target:delete_rows(mapping.target) }
     end
-  end
+  end)
+  forget(ledger, lapses)
 end
 
 return recheck
