@@ -98,25 +98,26 @@ local function has_odd_foreign_key(text)
   end
 end
 
----Replaces the first `names`, as the server printed them, from a position on; gives the position after them.
-local function requote(self, text, from, layout, ...)
-  local function spelled(quote, ...)
-    return layout:format(table.unpack(list.map({ ... }, function(names)
-      return list.join(names, ", ", quote)
-    end)))
-  end
-  local first, last = text:find(
-    spelled(function(name)
-      return "`" .. name .. "`"
-    end, ...),
-    from,
-    true
-  )
+local function misquoted(names)
+  return "`" .. table.concat(names, "`, `") .. "`"
+end
+
+---Replaces the first `wrong` from a position on, and gives the last position of what took its place.
+local function replace(text, wrong, right, from)
+  local first, last = text:find(wrong, from, true)
   if not first then return text end
-  local mended = text:sub(1, first - 1) .. spelled(function(name)
-    return self:quote_name(name)
-  end, ...)
-  return mended .. text:sub(last + 1), #mended
+  return text:sub(1, first - 1) .. right .. text:sub(last + 1), first + #right - 1
+end
+
+local KEY_HEAD, KEY_TAIL = "CONSTRAINT %s FOREIGN KEY (%s) REFERENCES ", "` (%s)"
+
+local function requote(self, text, name, own, parents)
+  local wrong = KEY_HEAD:format(misquoted { name }, misquoted(own))
+  local mended, after = replace(text, wrong, KEY_HEAD:format(self:quote_name(name), self:quote_names(own)), 1)
+  if not after then return text end
+  local stop = mended:find("\n  CONSTRAINT `", after, true) or #mended
+  local head, right = mended:sub(1, stop), KEY_TAIL:format(self:quote_names(parents))
+  return replace(head, KEY_TAIL:format(misquoted(parents)), right, after) .. mended:sub(stop + 1)
 end
 
 -- MariaDB 10.11.18 does not double a backtick in a foreign key's name and columns.
@@ -130,14 +131,7 @@ local function mend_foreign_keys(self, connection, name, text)
     list.add_under(keys, row.name, row)
   end
   for key, rows in pairs(keys) do
-    local after
-    text, after =
-      requote(self, text, 1, "CONSTRAINT %s FOREIGN KEY (%s) REFERENCES ", { key }, list.pluck(rows, "own"))
-    local following = after and text:find("\n  CONSTRAINT `", after, true) or #text
-    if after then
-      text = requote(self, text:sub(1, following), after, "` (%s)", list.pluck(rows, "parent"))
-        .. text:sub(following + 1)
-    end
+    text = requote(self, text, key, list.pluck(rows, "own"), list.pluck(rows, "parent"))
   end
   return text
 end
@@ -167,6 +161,11 @@ local function read_views(self, connection, rows)
   if #rows == 0 then return {} end
   local views = {}
   for _, row in ipairs(connection:execute(VIEWS)) do
+    local checked = row.checked ~= "NONE" and row.checked or nil
+    local rules = list.words(
+      row.security == "INVOKER" and "SQL SECURITY INVOKER",
+      checked and "WITH " .. checked .. " CHECK OPTION"
+    )
     views[row.name] = {
       name = row.name,
       kind = "view",
@@ -175,7 +174,8 @@ local function read_views(self, connection, rows)
       indexes = {},
       foreign_keys = {},
       checks = {},
-      native = { security = row.security, checked = row.checked ~= "NONE" and row.checked or nil },
+      rules = rules ~= "" and rules or nil,
+      native = { security = row.security, checked = checked },
     }
   end
   for _, row in ipairs(connection:execute(VIEW_COLUMNS:format(self:quote_texts(list.pluck(rows, "name"))))) do
@@ -211,6 +211,32 @@ local function read_sequences(self, connection, rows)
   end)
 end
 
+---Adds what a table has beyond the neutral schema. Unless it has a reason, another MySQL gets it with the
+---table.
+local function add_attributes(self, found, relation)
+  local function add(kind, name, action, reason)
+    table.insert(found, {
+      kind = kind,
+      name = name,
+      table = { name = relation.name },
+      reason = reason or "only MySQL and MariaDB take it over",
+      inline = not reason or nil,
+      definition = self:alter(relation, action),
+    })
+  end
+  local native = relation.native
+  if native.versioned then
+    local reason = "only the current rows are copied, and their history is left behind"
+    add("system versioning", "history", "ADD SYSTEM VERSIONING", reason)
+  end
+  if native.period then
+    add("period", "application time", "ADD " .. native.period, "its columns are copied as plain ones")
+  end
+  for _, attribute in ipairs(native.attributes or {}) do
+    add(table.unpack(attribute))
+  end
+end
+
 function MySQL:catalog(connection, wanted)
   local names, by_type = list.set(list.pluck(wanted, "name")), { VIEW = {}, SEQUENCE = {}, TABLE = {} }
   for _, row in ipairs(not self.is_target and self.tables or tables_of(self, connection)) do
@@ -224,22 +250,7 @@ function MySQL:catalog(connection, wanted)
     objects = list.extend(objects.read(self, connection), objects.rights(self, connection, names)),
   }
   for _, relation in ipairs(schema.tables) do
-    local function leave(kind, name, reason, clause)
-      table.insert(schema.objects, {
-        kind = kind,
-        name = name,
-        table = { name = relation.name },
-        reason = reason,
-        definition = self:alter(relation, "ADD " .. clause),
-      })
-    end
-    if relation.native.versioned then
-      local reason = "only the current rows are copied, and their history is left behind"
-      leave("system versioning", "history", reason, "SYSTEM VERSIONING")
-    end
-    if relation.native.period then
-      leave("period", "application time", "its columns are copied as plain ones", relation.native.period)
-    end
+    add_attributes(self, schema.objects, relation)
     for _, sequence in ipairs(schema.sequences) do
       sequence.needed = sequence.needed
         or list.find(relation.columns, function(column)

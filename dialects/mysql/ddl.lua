@@ -43,6 +43,7 @@ function MySQL:column_definition(column, relation)
   return list.words(
     self:quote_name(column.name),
     column.native_type,
+    (column.native or {}).compressed and self.flavor == "mariadb" and "COMPRESSED",
     own_collation and ("CHARACTER SET %s COLLATE %s"):format(column.charset, column.collation)
       or not column.collation and column.charset and "CHARACTER SET " .. column.charset,
     generated
@@ -68,12 +69,10 @@ end
 
 function MySQL:primary_key_definition(relation)
   local key = relation.primary_key
-  return "PRIMARY KEY "
-    .. self:index_parts {
-      parts = list.map(key.columns, function(name, i)
-        return list.merge(key.native and key.native.parts[i], { column = name })
-      end),
-    }
+  local parts = list.map(key.columns, function(name, i)
+    return list.merge(key.native and key.native.parts[i], { column = name })
+  end)
+  return list.words("PRIMARY KEY", self:index_parts { parts = parts }, key.native and key.native.words)
 end
 
 function MySQL:check_definition(check)
@@ -306,7 +305,12 @@ function MySQL:finishing_steps(relation)
   -- These engines number by the later column of a key, afresh for each value of the earlier ones.
   local per_group = counted and not counted.source and (engine == "MyISAM" or engine == "Aria")
   local change = engine
-    and list.words(per_group and "DROP KEY " .. counted.name .. ",", "ENGINE=" .. engine, relation.partitioning)
+    and list.words(
+      per_group and "DROP KEY " .. counted.name .. ",",
+      "ENGINE=" .. engine,
+      relation.native.row_format and "ROW_FORMAT=" .. relation.native.row_format,
+      relation.partitioning
+    )
   local options = (relation.native or {}).options
   return list.extend(
     { change and self:part_step("engine", relation, {}, self:alter(relation, change)) or nil },

@@ -56,6 +56,11 @@ local function read_column_check(dialect, clause, column, relation, start)
   end
 end
 
+---Notes something that changes what users see, and that no other engine gets.
+local function add_attribute(relation, kind, name, action)
+  list.add_under(relation.native, "attributes", { kind, name, action })
+end
+
 local function read_column(dialect, clause, relation)
   local start = clause[3] and clause[3].kind == "group" and 4 or 3
   while TYPE_WORDS[clause:word_at(start) or ""] do
@@ -73,6 +78,11 @@ local function read_column(dialect, clause, relation)
     identity = clause:after("AUTO_INCREMENT", start) and { next = relation.native.next },
     native = clause:after("INVISIBLE", start) and { invisible = true },
   }
+  if column.native then add_attribute(relation, "invisibility", column.name, "MODIFY " .. clause:source()) end
+  if clause:word_at(start - 1) == "ZEROFILL" then
+    add_attribute(relation, "zero filling", column.name, "MODIFY " .. clause:source())
+  end
+  if clause:word_at(start) == "COMPRESSED" then column.native = list.merge(column.native, { compressed = true }) end
   if computed and clause[computed].kind == "group" then
     column.generated = { expression = clause[computed]:source(), stored = not clause:after("VIRTUAL", computed) }
   end
@@ -102,17 +112,25 @@ local function read_index(clause, relation)
       prefix = first ~= "SPATIAL" and piece[2] and piece[2].kind == "group" and tonumber(piece[2][1].value) or nil,
     }
   end)
+  local name, words =
+    first == "PRIMARY" and first or clause:value_after "KEY", clause[position + 1] and clause:source(position + 1)
+  if words and clause:after("COMMENT", position) then
+    add_attribute(relation, "comment", name, "ADD " .. clause:source())
+  end
+  if words and clause:after("WITH PARSER", position) then
+    add_attribute(relation, "parser", name, "ADD " .. clause:source())
+  end
   if first == "PRIMARY" then
-    relation.primary_key = { columns = list.pluck(parts, "column"), native = { parts = parts } }
+    relation.primary_key = { columns = list.pluck(parts, "column"), native = { parts = parts, words = words } }
     return
   end
   table.insert(relation.indexes, {
-    name = clause:value_after "KEY",
+    name = name,
     parts = parts,
     unique = first == "UNIQUE" or nil,
     method = first ~= "KEY" and first ~= "UNIQUE" and first:lower() or nil,
     definition = clause:source(),
-    native = clause[position + 1] and { words = clause:source(position + 1) },
+    native = words and { words = words },
   })
 end
 
@@ -147,6 +165,23 @@ local function read_constraint(dialect, clause, relation)
   })
 end
 
+-- The options that say how a table is stored. Those that name files or other servers are not among them.
+local STORAGE =
+  list.set [[STATS_PERSISTENT STATS_AUTO_RECALC STATS_SAMPLE_PAGES KEY_BLOCK_SIZE COMPRESSION ENCRYPTION
+  PAGE_COMPRESSED PAGE_COMPRESSION_LEVEL ENCRYPTED ENCRYPTION_KEY_ID AUTOEXTEND_SIZE MIN_ROWS MAX_ROWS AVG_ROW_LENGTH
+  PACK_KEYS CHECKSUM DELAY_KEY_WRITE TRANSACTIONAL PAGE_CHECKSUM]]
+
+local function read_storage(statement, first, last)
+  local options = {}
+  for position = first + 1, last - 2 do
+    local name = statement:word_at(position + 1) == "=" and statement[position].value:upper()
+    if name and STORAGE[name] then
+      options[#options + 1] = name .. "=" .. statement:source(position + 2, position + 2)
+    end
+  end
+  return options[1] and table.concat(options, " ")
+end
+
 ---@param dialect Dialect
 ---@param name string
 ---@param text string
@@ -169,6 +204,7 @@ function definition.read(dialect, name, text, collation)
     partitioning = partitioning and statement:source(partitioning - 2),
     native = {
       engine = statement:value_after("ENGINE", options),
+      options = read_storage(statement, options, partitioning or #statement),
       row_format = statement:value_after("ROW_FORMAT", options),
       collation = statement:value_after("COLLATE", options) or collation,
       next = counter and (math.tointeger(tonumber(counter)) or counter),

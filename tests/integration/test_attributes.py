@@ -77,3 +77,23 @@ def test_an_engine_keeps_its_ways_or_is_listed(migrate, source, target):
     target.execute("INSERT INTO t (site) VALUES (2)")
     assert target.values("SELECT n FROM t WHERE site = 2") == [1, 2]
     assert not mysql.IS_MARIADB or target.rows("SHOW CREATE TABLE log") == source.rows("SHOW CREATE TABLE log")
+
+
+@pytest.mark.routes(source="mysql")
+def test_the_attributes_of_mysql_are_carried_or_listed(migrate, source, target):
+    own = ("COMPRESSED", "PAGE_COMPRESSED=1") if mysql.IS_MARIADB else ("", "COMPRESSION='zlib'")
+    source.execute("""CREATE TABLE t (id int, zip int(5) ZEROFILL, secret int INVISIBLE, body text {},
+                          PRIMARY KEY (id) COMMENT 'the key', KEY by_zip (zip) COMMENT 'it''s quick', KEY (secret))
+                      STATS_PERSISTENT=0 {}""".format(*own),
+                   "CREATE TABLE old (a varchar(9)) ENGINE=MyISAM ROW_FORMAT=FIXED PACK_KEYS=1 MAX_ROWS=10",
+                   "INSERT INTO t (id, body) VALUES (1, repeat('a', 999))",
+                   "CREATE VIEW v AS SELECT id FROM t WHERE id > 0 WITH CHECK OPTION")
+    entries = listed(migrate("copy", source, target, "--json", "--verify"))
+    if target.engine == "mysql":
+        assert not entries
+        for table in source.tables():
+            assert target.rows(f"SHOW CREATE TABLE {table}") == source.rows(f"SHOW CREATE TABLE {table}")
+    else:
+        assert entries == {("comment", "t.PRIMARY"), ("comment", "t.by_zip"), ("zero filling", "t.zip"),
+                           ("invisibility", "t.secret"), ("view options", "v")}
+        assert "it''s quick" in migrate.todo()
