@@ -293,7 +293,8 @@ WITH RECURSIVE used (root, classid, objid) AS (%s
 
 local NEEDED = USED:format "SELECT 0, 'pg_class'::regclass::oid, unnest($)" .. "SELECT objid FROM used"
 
--- What the users' types and routines depend on, with the relation that each of those needs, if any.
+-- What the users' types and routines depend on, with the relation that each of those needs, if any. A sequence
+-- does not need the table that owns it.
 local USES = USED:format [[
   SELECT o.oid, o.tableoid, o.oid FROM (
     SELECT oid, tableoid, pronamespace FROM pg_proc UNION ALL SELECT oid, tableoid, typnamespace FROM pg_type
@@ -303,7 +304,7 @@ local USES = USED:format [[
 SELECT DISTINCT root, u.objid, nspname AS schema, relname AS name FROM used u LEFT JOIN (pg_depend d
   JOIN pg_class c ON (c.tableoid, c.oid) = (refclassid, refobjid) AND relkind NOT IN ('c', 'S')
   JOIN pg_namespace n ON n.oid = relnamespace AND ]] .. objects.of_users("pg_class", "c.oid") .. [[)
-  ON (d.classid, d.objid) = (u.classid, u.objid) ORDER BY 1, 2, 3, 4]]
+  ON (d.classid, d.objid) = (u.classid, u.objid) AND deptype <> 'a' ORDER BY 1, 2, 3, 4]]
 
 ---The oids of what some relations need, if only part of the database is selected.
 ---@param dialect Dialect

@@ -124,3 +124,11 @@ def test_a_routine_between_two_views_is_replaced_with_them(migrate, source, targ
     for policy in ("fail", "replace"):
         assert listed(migrate("copy", source, target, "--json", "--if-exists", policy)) == []
         assert target.values("SELECT a FROM above") == [1]
+
+
+@within_postgresql
+def test_a_type_that_draws_on_a_tables_sequence_does_not_hold_its_rows(migrate, source, target):
+    source.execute("CREATE TABLE t (id serial)", "CREATE DOMAIN ticket AS int DEFAULT nextval('t_id_seq')",
+                   "CREATE TABLE queue (ticket ticket)")
+    migrate("copy", source, target, "--table", "queue", "--strict")
+    assert target.values("INSERT INTO queue DEFAULT VALUES RETURNING ticket") == [1]
