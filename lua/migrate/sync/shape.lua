@@ -115,10 +115,8 @@ local function constant_default(plan, relation, column)
 end
 
 local function define(plan, mapping, lacking)
-  local source = list.merge(
-    mapping.source,
-    { columns = lacking, indexes = {}, foreign_keys = {}, checks = {}, primary_key = false }
-  )
+  local source = list.merge(mapping.source, { columns = lacking, indexes = {}, foreign_keys = {}, checks = {} })
+  source.primary_key = nil
   for _, column in ipairs(lacking) do
     column.identity, column.on_update_now = nil, nil
     if column.type.kind == "enum" and not plan.like then column.type = { kind = "text" } end
