@@ -245,10 +245,13 @@ function PostgreSQL:update_counting(...)
 end
 
 local function joins(setting)
-  return { "SET LOCAL enable_hashjoin = " .. setting, "SET LOCAL enable_mergejoin = " .. setting }
+  return list.map({ "hashjoin", "mergejoin", "seqscan" }, function(method)
+    return ("SET LOCAL enable_%s = %s"):format(method, setting)
+  end)
 end
 
--- Knowing nothing of the stage, the planner would hash the whole table each time.
+-- Knowing nothing of the stage, the planner would hash the whole table each time. One that is nearly empty
+-- it would scan for each row, while the statement itself makes it grow.
 function PostgreSQL:by_index(relation, key, statements)
   local matched = list.set(key)
   local indexed = relation.key

@@ -8,6 +8,7 @@ from support.proxy import distant
 from support.syncing import (MANY, add_event, add_events, assert_synced, create_events, exported_ids, ids, ledger,
                              remembered, stamp, sync)
 from support.values import assert_same_rows, assert_same_tables
+from support.waiting import wait_until
 
 one_route = pytest.mark.routes(source="sqlite", target="postgresql")
 
@@ -432,3 +433,15 @@ def test_a_row_has_one_fingerprint_whether_its_table_is_read_alone_or_with_other
     tables = ["lax", *extremes.create(source)]
     sync(migrate, source, target, "id")
     assert [table for table in tables if sync(migrate, source, target, "id", "--table", table)] == []
+
+
+@one_route
+@pytest.mark.parametrize("before", [0, 100])
+def test_a_small_table_that_gains_many_rows_is_not_scanned_for_each(migrate, source, target, before):
+    create_events(source, rows=before)
+    sync(migrate, source, target, "id")
+    add_events(source, before + 1, 3000)
+    assert sync(migrate, source, target, "id") == 3000
+    counter = "SELECT {} FROM pg_stat_user_tables WHERE relname = 't'".format
+    wait_until(lambda: target.value(counter("n_tup_ins")) == before + 3000, "the server's counts")
+    assert target.value(counter("seq_scan")) < 20
