@@ -202,9 +202,11 @@ function PostgreSQL:base_name(column)
   return (split(column.wire_type or resolve(self, column.native_type)))
 end
 
+-- A number has no unit, so it must be refused as a time would refuse it; the server would take it for seconds.
+local AS_DURATION = list.set "duration time integer decimal float"
+
 local function is_duration(self, column)
-  local kind = (column.source or column).type.kind
-  return (kind == "duration" or kind == "time") and self:base_name(column) == "interval"
+  return AS_DURATION[(column.source or column).type.kind] and self:base_name(column) == "interval"
 end
 
 ---The driver's codec for a column, if it has one.

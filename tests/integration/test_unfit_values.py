@@ -200,3 +200,11 @@ def test_a_refused_row_is_found_among_tables_that_share_their_round_trips(migrat
         assert migrate(*command, "--max-rejects", 1, "--json", status=3).tables["t12"]["rejected"] == 1
     assert target.values("SELECT id FROM t12") == [1]
     assert_same_tables(source, target, [f"t{number}" for number in range(20) if number != 12])
+
+
+@pytest.mark.routes(source="mysql sqlite", target="postgresql")
+def test_a_number_is_no_interval(migrate, source, target):
+    source.execute("CREATE TABLE t (id int PRIMARY KEY, span bigint)", "INSERT INTO t VALUES (1, NULL), (2, 1000000)")
+    target.execute("CREATE TABLE t (id int PRIMARY KEY, span interval)")
+    migrate("copy", source, target, "--data-only", status=1).says("id=2", "span", "interval")
+    assert target.values("SELECT span FROM t WHERE span IS NOT NULL") == []
