@@ -11,6 +11,8 @@ local BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 -- Below this size it is cheap to look at every row's place.
 local FEW_BLOCKS = 1024
 
+local SAMPLED_BLOCKS_PER_PAGE = 100
+
 -- The server has room for only so many locks.
 local LOCKED_AT_ONCE = 32
 
@@ -51,7 +53,8 @@ end
 
 function PostgreSQL:from(relation)
   local only = not relation.select and not relation.partitioning
-  return (only and "ONLY " or "") .. Base.from(self, relation)
+  local sample = relation.sampled_percent and ("TABLESAMPLE SYSTEM (%g)"):format(relation.sampled_percent)
+  return list.words(only and "ONLY", Base.from(self, relation), sample)
 end
 
 function PostgreSQL:literal_expression(column)
@@ -69,18 +72,25 @@ SELECT coalesce(max(blocks), 0) AS most, coalesce(sum(blocks), 0) AS total FROM 
   WHERE oid = %s::regclass OR oid IN (SELECT relid FROM pg_partition_tree(%s))) AS leaves]]
 
 -- By the rows' places, which needs no index and reads each block once. Servers before 14 cannot scan by them.
+---Numbering all the keys would keep the other workers waiting for a sixth of the copy's time.
+local function paging_by_sample(self, connection, relation, page_rows, blocks)
+  local share = SAMPLED_BLOCKS_PER_PAGE * (relation.rows or 0) / page_rows / blocks
+  if share == 0 or share > 0.5 then return Base.paging(self, connection, relation, page_rows) end
+  local sample = list.merge(relation, { sampled_percent = share * 100 })
+  return Base.paging(self, connection, sample, math.ceil(page_rows * share))
+end
+
 function PostgreSQL:paging(connection, relation, page_rows)
-  if relation.select or relation.was_view or relation.paged_by_key or self.version < 140000 then
-    return Base.paging(self, connection, relation, page_rows)
-  end
+  if relation.select or relation.was_view then return Base.paging(self, connection, relation, page_rows) end
   local name = self:quote_text(self:qualify(relation))
   local size, bounds = connection:execute(BLOCKS:format(name, name))[1], {}
-  local blocks = tonumber(size.most)
-  if tonumber(size.total) < FEW_BLOCKS then
+  local blocks, total = tonumber(size.most), tonumber(size.total)
+  if relation.paged_by_key or self.version < 140000 then
+    return paging_by_sample(self, connection, relation, page_rows, math.max(1, total))
+  elseif total < FEW_BLOCKS then
     bounds = self:find_bounds(connection, relation, { { name = "ctid", type = { kind = "other" } } }, page_rows)
   else
-    local rows = math.max(relation.rows or 0, tonumber(size.total))
-    local step = math.max(1, math.ceil(blocks * page_rows / rows))
+    local step = math.max(1, math.ceil(blocks * page_rows / math.max(relation.rows or 0, total)))
     for block = step, blocks - 1, step do
       bounds[#bounds + 1] = { ("'(%d,0)'"):format(block) }
     end

@@ -82,6 +82,9 @@ struct driver {
      * `holds_bad_dates`. */
     MUST_CHECK status (*load)(connection *link, const load_spec *spec, batch_source *source, error *err);
 
+    /* Optional. Does in place, on another thread, some of what `load` would do to such rows. */
+    void (*prepare)(batch *rows, const load_spec *spec);
+
     /* Optional. Appends an INSERT that holds such rows as literals, which can share a round trip. */
     void (*spell)(buffer *out, const load_spec *spec, const batch *rows);
 

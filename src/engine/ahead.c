@@ -1,10 +1,12 @@
 #include "engine/ahead.h"
 
-static void copy_batch(batch *copy, const batch *rows)
+static void copy_batch(const ahead *self, batch *copy, const batch *rows)
 {
     batch_clear(copy);
     for (size_t row = 0; row < rows->rows; row++)
         batch_copy_row(copy, batch_row(rows, row));
+    if (self->target->prepare)
+        self->target->prepare(copy, self->spec);
 }
 
 static bool is_full(const ahead *self, size_t batches)
@@ -20,7 +22,7 @@ static void *read_ahead(void *context)
         batch *slot = &self->ring[self->filled % AHEAD_BATCHES];
         status outcome = self->source->next(self->source, &rows, &self->failure);
         if (outcome == OK && rows)
-            copy_batch(slot, rows);
+            copy_batch(self, slot, rows);
         pthread_mutex_lock(&self->guard);
         self->outcome = outcome;
         self->ended = outcome != OK || !rows;
@@ -57,14 +59,16 @@ static status next(batch_source *source, const batch **rows, error *err)
     return outcome;
 }
 
-status ahead_start(ahead *self, batch_source *source, size_t width, error *err)
+status ahead_start(ahead *self, batch_source *source, const driver *target, const load_spec *spec, error *err)
 {
     *self = (ahead){.base.next = next,
                     .source = source,
+                    .target = target,
+                    .spec = spec,
                     .guard = PTHREAD_MUTEX_INITIALIZER,
                     .changed = PTHREAD_COND_INITIALIZER};
     for (size_t i = 0; i < AHEAD_BATCHES; i++)
-        batch_init(&self->ring[i], width);
+        batch_init(&self->ring[i], spec->width);
     if (pthread_create(&self->thread, NULL, read_ahead, self) == 0)
         return OK;
     for (size_t i = 0; i < AHEAD_BATCHES; i++)

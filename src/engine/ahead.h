@@ -1,7 +1,7 @@
 /* Reads a source on a thread of its own, so that a single stream can use two cores. */
 #pragma once
 
-#include "model/batch.h"
+#include "drivers/driver.h"
 
 #include <pthread.h>
 
@@ -10,6 +10,8 @@ enum { AHEAD_BATCHES = 8 };
 typedef struct ahead {
     batch_source base;
     batch_source *source;
+    const driver *target;
+    const load_spec *spec;
     pthread_t thread;
     pthread_mutex_t guard; /* of all that follows */
     pthread_cond_t changed;
@@ -21,8 +23,9 @@ typedef struct ahead {
     error failure;
 } ahead;
 
-/* Until ahead_stop, only the new thread calls `source`. */
-MUST_CHECK status ahead_start(ahead *self, batch_source *source, size_t width, error *err);
+/* Until ahead_stop, only the new thread calls `source`. The batches are for that driver's `load` alone. */
+MUST_CHECK status ahead_start(ahead *self, batch_source *source, const driver *target, const load_spec *spec,
+                              error *err);
 
 /* Waits for the batch that is being read. */
 void ahead_stop(ahead *self);

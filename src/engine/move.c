@@ -44,7 +44,7 @@ static status load_carefully(stream *rows, size_t first, size_t count, connectio
 static status load_reading_ahead(stream *rows, connection *target, error *err)
 {
     ahead buffered;
-    TRY(ahead_start(&buffered, &rows->base, rows->flow->width, err));
+    TRY(ahead_start(&buffered, &rows->base, target->driver, &rows->flow->load, err));
     status outcome = load(rows->flow, &buffered.base, target, err);
     ahead_stop(&buffered);
     if (rows->failed) /* whatever the target says of the rows before, the page cannot be completed */

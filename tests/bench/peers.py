@@ -101,7 +101,8 @@ PEERS = [
     Peer("sling", "copy", f".*-to-{SERVERS}", {"copy": sling, KEYS: keys}),
     Peer("reladiff", "verify", f"{SERVERS}-to-{SERVERS}",
          {jobs.PREPARE: jobs.copy, "verify": in_python("reladiff_verify")}),
-    *(Peer("duckdb", kind, ".*", {step: in_python(f"duckdb_{step}", kind) for step in ("export", "import")})
+    *(Peer("duckdb", kind, ".*",
+           {"export": in_python("duckdb_export", kind), "import": in_python("duckdb_import", kind), KEYS: keys})
       for kind in ("csv", "jsonl")),
     Peer("duckdb", "parquet", ".*", {"export": in_python("duckdb_export", "parquet")}),
 ]

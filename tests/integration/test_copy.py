@@ -93,6 +93,24 @@ def test_a_large_table_is_paged_by_estimates_whatever_its_key(migrate, source, t
     assert not any(request.endswith(b", 1") for request in requests), "it walked along the key"
 
 
+@pytest.mark.routes(source="postgresql", target="mysql sqlite")
+@pytest.mark.parametrize("layout", ["", "PARTITION BY HASH (a)"])
+def test_a_heap_is_read_in_key_order_for_a_target_that_stores_rows_so(migrate, source, target, layout):
+    source.execute(f"CREATE TABLE t (a bigint PRIMARY KEY, pad text) {layout}",
+                   *(f"CREATE TABLE t{n} PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER {n})"
+                     for n in range(2) if layout),
+                   f"INSERT INTO t SELECT n * 7919 % 20011, REPEAT('x', 900) FROM {series(20000)}", "ANALYZE")
+    requests = []
+    with Proxy(source.server) as proxy:
+        proxy.watch(lambda number, data, link: requests.append(data))
+        result = migrate("copy", source.url_with(port=proxy.port, sslmode="disable"), target, "--json")
+    assert target.rows("SELECT a, pad FROM t ORDER BY a") == source.rows("SELECT a, pad FROM t ORDER BY a")
+    pages = [request for request in requests if b"TO STDOUT" in request]
+    assert len(pages) == result.tables["t"]["pages"] > 2
+    assert all(b'ORDER BY "a"' in page for page in pages)
+    assert any(b"TABLESAMPLE" in request for request in requests), "it numbered every key"
+
+
 @pytest.mark.routes(source="postgresql", target="mysql")
 def test_rows_of_any_sizes_arrive_through_inserts_of_many_batches(migrate, source, target):
     size = "CASE WHEN n = 30000 THEN 400000 WHEN n BETWEEN 20000 AND 20100 THEN 20000 ELSE n % 9 END"

@@ -173,21 +173,19 @@ end
 
 ---Has the source parse the user's SQL, so that a mistake in it is refused before anything is written.
 function Job:check_queries()
-  for _, relation in ipairs(self.schema.tables) do
-    if relation.where or list.find(relation.columns, function(column)
-      return column.value
-    end) then
-      local failed = failure.catch(self.source.check_select, self.source, self.readers[1], relation)
-      if failed then
-        failure.raise(
-          failed.kind,
-          ("cannot read %s: %s"):format(self.source:label(relation), failed.message),
-          self.options.where and self.schema.tables[2] and "--where applies to every table; choose one with --table"
-            or failed.hint
-        )
-      end
-    end
-  end
+  local customised = list.filter(self.schema.tables, function(relation)
+    return relation.where or list.pluck(relation.columns, "value")[1]
+  end)
+  self:work_through(customised, #self.readers, function(relation, worker)
+    local failed = failure.catch(self.source.check_select, self.source, self.readers[worker], relation)
+    if not failed then return end
+    failure.raise(
+      failed.kind,
+      ("cannot read %s: %s"):format(self.source:label(relation), failed.message),
+      self.options.where and self.schema.tables[2] and "--where applies to every table; choose one with --table"
+        or failed.hint
+    )
+  end)
 end
 
 ---Opens further writers, as far as the target allows.

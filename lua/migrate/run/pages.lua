@@ -38,8 +38,9 @@ function pages.rows_for(job, relation)
   return known and math.ceil(relation.rows / math.ceil(relation.bytes / page_bytes(job))) or ROWS_OF_UNKNOWN_WIDTH
 end
 
----Has a large table read in key order if the target stores it so. Numbered rows mostly lie in that order
----already, but others would each go to a random place in the target's tree, at several times the cost.
+---Has a large table read in key order if the target stores it so. Numbered rows come in that order from a
+---source that does so too. Others would each go to a random place in the target's tree, at several times the
+---cost.
 ---@param job Job
 ---@param mapping Mapping
 function pages.choose_order(job, mapping)
@@ -47,7 +48,7 @@ function pages.choose_order(job, mapping)
   local scattered = mapping.key
     and source.key_is_unique
     and source.primary_key
-    and mapping.key[1].type.kind ~= "integer"
+    and not (mapping.key[1].type.kind == "integer" and job.source.traits.clustered)
   if scattered and job.target.traits.clustered and not source.origin and (source.bytes or 0) > LEAST_BYTES * 4 then
     source.paged_by_key, source.ordered = true, true
   end

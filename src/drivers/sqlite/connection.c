@@ -148,5 +148,6 @@ const driver sqlite_driver = {
     .read_open = sqlite_read_open,
     .read = sqlite_read,
     .read_close = sqlite_read_close,
+    .prepare = sqlite_prepare,
     .load = sqlite_load,
 };

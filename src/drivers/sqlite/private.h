@@ -32,4 +32,5 @@ MUST_CHECK status sqlite_read_open(connection *link, const char *query, const co
                                    reader **opened, error *err);
 MUST_CHECK status sqlite_read(reader *cursor, batch *rows, error *err);
 void sqlite_read_close(reader *cursor, bool drain);
+void sqlite_prepare(batch *rows, const load_spec *spec);
 MUST_CHECK status sqlite_load(connection *link, const load_spec *spec, batch_source *source, error *err);

@@ -81,39 +81,47 @@ typedef struct inserter {
 
 /* A column of numeric affinity gets a number, because SQLite's own reading of a numeral can be off by a bit.
  */
-static int bind_decimal(sqlite3_stmt *statement, int place, const column *field, const value *cell)
+static value stored_decimal(const column *field, const value *cell)
 {
     int64_t integer;
     double real;
     if (field->reads_numerals && number_read_integer(cell->bytes, cell->size, &integer))
-        return sqlite3_bind_int64(statement, place, integer);
+        return value_of_integer(VALUE_INTEGER, integer);
     if (field->reads_numerals && number_read_real(cell->bytes, cell->size, &real))
-        return sqlite3_bind_double(statement, place, real);
-    return sqlite3_bind_text(statement, place, cell->bytes, (int)cell->size, SQLITE_STATIC);
+        return value_of_real(real);
+    return value_of_bytes(VALUE_TEXT, cell->bytes, cell->size);
 }
 
-static int bind_cell(inserter *self, sqlite3_stmt *statement, int place, const column *field,
-                     const value *cell)
+/* A value as one of the kinds that SQLite has. */
+static inline value stored_form(const column *field, const value *cell, arena *storage)
 {
-    switch (cell->kind) {
+    if (cell->kind < VALUE_UUID)
+        return cell->kind == VALUE_DECIMAL ? stored_decimal(field, cell) : *cell;
+    char *text = arena_bytes(storage, TEXT_SCALAR_MAX);
+    return value_of_bytes(VALUE_TEXT, text, (size_t)(text_write_scalar(text, cell) - text));
+}
+
+void sqlite_prepare(batch *rows, const load_spec *spec)
+{
+    value *cell = rows->cells;
+    for (size_t row = 0; row < rows->rows; row++)
+        for (size_t i = 0; i < rows->width; i++, cell++)
+            *cell = stored_form(&spec->columns[i], cell, &rows->storage);
+}
+
+static int bind_cell(sqlite3_stmt *statement, int place, value cell)
+{
+    switch (cell.kind) {
     case VALUE_NULL:
         return sqlite3_bind_null(statement, place);
-    case VALUE_BOOLEAN:
-    case VALUE_INTEGER:
-        return sqlite3_bind_int64(statement, place, cell->integer);
     case VALUE_FLOAT:
-        return sqlite3_bind_double(statement, place, cell->real);
-    case VALUE_DECIMAL:
-        return bind_decimal(statement, place, field, cell);
+        return sqlite3_bind_double(statement, place, cell.real);
     case VALUE_TEXT:
-        return sqlite3_bind_text64(statement, place, cell->bytes, cell->size, SQLITE_STATIC, SQLITE_UTF8);
+        return sqlite3_bind_text64(statement, place, cell.bytes, cell.size, SQLITE_STATIC, SQLITE_UTF8);
     case VALUE_BINARY:
-        return sqlite3_bind_blob64(statement, place, cell->bytes, cell->size, SQLITE_STATIC);
-    default: {
-        char *text = arena_bytes(&self->storage, TEXT_SCALAR_MAX);
-        return sqlite3_bind_text(statement, place, text, (int)(text_write_scalar(text, cell) - text),
-                                 SQLITE_STATIC);
-    }
+        return sqlite3_bind_blob64(statement, place, cell.bytes, cell.size, SQLITE_STATIC);
+    default:
+        return sqlite3_bind_int64(statement, place, cell.integer);
     }
 }
 
@@ -130,7 +138,8 @@ static status insert_rows(inserter *self, sqlite3_stmt **statement, const value 
     arena_reset(&self->storage);
     for (size_t row = 0; row < rows; row++)
         for (size_t i = 0; code == SQLITE_OK && i < self->spec->width; i++)
-            code = bind_cell(self, *statement, ++place, &self->spec->columns[i], cells++);
+            code =
+                bind_cell(*statement, ++place, stored_form(&self->spec->columns[i], cells++, &self->storage));
     status outcome = code == SQLITE_OK && sqlite3_step(*statement) == SQLITE_DONE
                          ? driver_check_count(rows, (uint64_t)sqlite3_changes(self->database), err)
                          : sqlite_fail(self->database, err);
