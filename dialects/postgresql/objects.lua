@@ -253,7 +253,7 @@ FROM (
   UNION ALL SELECT ev_class, format('%s RULE %I',
     CASE ev_enabled WHEN 'D' THEN 'DISABLE' WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE ALWAYS' END, rulename)
   FROM pg_rewrite WHERE ev_enabled <> 'O'
-) AS actions (oid, action) JOIN pg_class c USING (oid) WHERE action IS NOT NULL
+) AS actions (oid, action) JOIN pg_class c USING (oid) WHERE action IS NOT NULL AND relkind <> 't'
 GROUP BY c.oid, relname, relispartition ORDER BY c.oid]]
 
 -- The comments that do not come with a table or a view. Those on a part of one have an `owner`.
