@@ -35,7 +35,8 @@ def local_database(local_server):
     with contextlib.ExitStack() as stack:
         def create(locale):
             database = local_server.create_database()
-            stack.callback(database.disconnect)
+            stack.callback(database.drop)
+            stack.callback(following.release_slots, database)
             local_server.administer(f"ALTER DATABASE {database.name} SET lc_monetary = '{locale}.UTF-8'")
             return database
         yield create
