@@ -78,6 +78,11 @@ function Odbc:session()
   return self.session_statements or {}
 end
 
+-- No query without a table suits every product.
+function Odbc:ping()
+  return {}
+end
+
 -- A driver that quotes no names says so with a space.
 function Odbc:quote_name(name)
   local quote = self.info.quote:match "^%S$" or '"'
