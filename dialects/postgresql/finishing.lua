@@ -7,8 +7,9 @@ local PostgreSQL = {}
 
 local ANALYZED_COLUMNS = 32
 
--- ANALYZE samples 300 rows for each unit of its target, which is 100 by default.
-local LEAST_TARGET, FULL_TARGET, ROWS_PER_TARGET = 10, 100, 100000
+-- ANALYZE samples 300 rows for each unit of its target, which is 100 by default. A sampled row costs it about
+-- as much as three that are loaded.
+local ROWS_PER_UNIT, FULL_TARGET = 300, 100
 
 ---The target's sequence that a serial column owns.
 ---@param column Column
@@ -156,11 +157,9 @@ local function reduced_target(self, relation)
   local vacuumed = (self.server or {}).autovacuum == "on"
     and not relation.partitioning
     and not (relation.native or {}).options
-  local reduces = vacuumed
-    and not relation.existed
-    and rows > LEAST_TARGET * 300
-    and rows < FULL_TARGET * ROWS_PER_TARGET
-  return reduces and math.max(LEAST_TARGET, math.floor(rows / ROWS_PER_TARGET))
+  -- A tenth of a small table, and a growing sample of a larger one.
+  local target = math.floor(math.max(2, math.min(10, rows / ROWS_PER_UNIT / 10), rows / 100000))
+  return vacuumed and not relation.existed and rows > target * ROWS_PER_UNIT and target < FULL_TARGET and target
 end
 
 -- In full it can take longer than the load. So it takes a smaller sample of a table of middling size, and of

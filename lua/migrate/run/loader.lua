@@ -7,6 +7,7 @@ local failure = require "migrate.failure"
 local flows = require "migrate.run.flows"
 local format = require "migrate.format"
 local list = require "migrate.list"
+local reads = require "migrate.run.reads"
 local relay = require "migrate.run.relay"
 
 ---@class Loader
@@ -48,9 +49,9 @@ function Loader.new(job, ledger, pending, read_before)
 end
 
 ---How one page is moved.
----@class Way
+---@class Way: Read
+---@field page Page
 ---@field flow Flow
----@field query string
 ---@field relayed? boolean
 ---@field spelled? Load if its rows go as INSERTs
 
@@ -59,13 +60,15 @@ function Loader:choose_way(page, shared, careful)
   local job, mapping = self.job, page.mapping
   local spells = shared and job.target.distant and Outbox.suits(mapping) and not careful
   local relaying = not (careful or spells) and relay.flow_for(job, mapping)
-  if relaying then return { flow = relaying, query = relay.select(job, page), relayed = true } end
-  local load = flows.load(job, mapping, mapping.action == "upsert" and "upsert" or nil)
-  return {
-    flow = flows.from_source(job, mapping, load),
-    query = job.source:select(mapping.source, mapping.columns, page.condition),
-    spelled = spells and load.spelling and load or nil,
-  }
+  local way = { page = page, bytes = page.bytes, alone = careful, relayed = relaying and true or nil }
+  if relaying then
+    way.flow, way.query = relaying, relay.select(job, page)
+  else
+    local load = flows.load(job, mapping, mapping.action == "upsert" and "upsert" or nil)
+    way.flow, way.spelled = flows.from_source(job, mapping, load), spells and load.spelling and load or nil
+    way.query = job.source:select(mapping.source, mapping.columns, page.condition)
+  end
+  return way
 end
 
 local function altered_by_name(mapping, moved)
@@ -109,14 +112,13 @@ function Loader:fill(group, reader, writer, options_for, draft)
   local ways = list.map(group, function(page)
     return self:choose_way(page, #group > 1, careful)
   end)
-  reader:ask(#group > 1 and not careful and list.pluck(ways, "query") or {})
   local entries, outbox = {}, Outbox.new(writer)
-  for i, page in ipairs(group) do
-    local rejected_before = draft.count
-    local entry, moved = self:move(page, ways[i], reader, writer, options_for(page.mapping.name, page.item))
+  reads.each(self.job.source, reader, ways, function(way)
+    local page, rejected_before = way.page, draft.count
+    local entry, moved = self:move(page, way, reader, writer, options_for(page.mapping.name, page.item))
     entries[page.item], entry.rejected = entry, draft.count - rejected_before
-    outbox:add_spelled(ways[i].spelled, moved)
-  end
+    outbox:add_spelled(way.spelled, moved)
+  end)
   outbox:send()
   draft:keep()
   self.ledger:commit(writer, entries)
@@ -132,7 +134,6 @@ function Loader:load(group, reader, writer)
   flows.transact(self.job, writer, self.rejects, function(...)
     self:fill(group, reader, writer, ...)
   end, volatile ~= nil)
-  self.job.source:rest(reader, #group)
   self.job.context.advanced = true
 end
 

@@ -15,15 +15,16 @@ local MEGABYTE = 1024 * 1024
 local LEAST_BYTES, MOST_BYTES, PAGES_PER_WORKER = 4 * MEGABYTE, 128 * MEGABYTE, 6
 local ROWS_OF_UNKNOWN_WIDTH, TABLES_PER_TRANSACTION = 250000, 32
 
----The size that keeps all workers busy to the end, and loses little in a kill.
+---The size of a transaction that keeps all workers busy to the end, and loses little in a kill.
+local function share_of(items, workers)
+  local total = list.sum(items, function(item)
+    return item.bytes
+  end)
+  return math.max(LEAST_BYTES, math.min(MOST_BYTES, total / workers / PAGES_PER_WORKER))
+end
+
 local function page_bytes(job)
-  job.page_bytes = job.page_bytes
-    or math.max(
-      LEAST_BYTES,
-      math.min(MOST_BYTES, list.sum(job.schema.tables, function(relation)
-        return relation.bytes
-      end) / #job.readers / PAGES_PER_WORKER)
-    )
+  job.page_bytes = job.page_bytes or share_of(job.schema.tables, #job.readers)
   return job.page_bytes
 end
 
@@ -121,12 +122,13 @@ function pages.in_transactions(all, workers)
     return a.bytes > b.bytes or a.bytes == b.bytes and positions[a] < positions[b]
   end)
   local groups, most = {}, math.min(TABLES_PER_TRANSACTION, math.ceil(#all / workers))
+  local most_bytes = share_of(all, workers)
   for _, page in ipairs(all) do
     local group = groups[#groups]
     if
       not group
       or #group >= most
-      or group.bytes + page.bytes > LEAST_BYTES
+      or group.bytes + page.bytes > most_bytes
       or page.condition
       or group[1].condition
     then

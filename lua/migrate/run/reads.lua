@@ -4,13 +4,14 @@ local pages = require "migrate.run.pages"
 
 ---@class Read
 ---@field query? string what is read from the connection, if anything
----@field alone? boolean it has many rows, which a driver may read faster from a lone query
+---@field alone? boolean it is not sent with others
+---@field bytes? number an estimate of its rows
 
 ---The reads of some pages from one database.
 ---@class Side
 ---@field dialect Dialect
 ---@field readers Connection[]
----@field reads Read[] each also has the `bytes` and the `condition` of its page
+---@field reads Read[] each also has the `condition` of its page
 
 local reads = {}
 
@@ -18,10 +19,15 @@ local reads = {}
 reads.AT_ONCE = 250
 local MOST_BYTES = 512 * 1024
 
-local function batches(all)
+-- A driver may read a lone query faster. That makes up for a round trip from this size on, and more if it is
+-- long.
+local LONE_BYTES, LONE_BYTES_PER_SECOND = 128 * 1024, 500e6
+
+local function batches(dialect, reader, all)
   local made, bytes = {}, 0
+  local lone_bytes = LONE_BYTES + (all[2] and dialect:round_trip(reader) or 0) * LONE_BYTES_PER_SECOND
   for _, read in ipairs(all) do
-    local size = read.alone and math.huge or #(read.query or "")
+    local size = (read.alone or (read.bytes or 0) > lone_bytes) and math.huge or #(read.query or "")
     if not made[1] or #made[#made] == reads.AT_ONCE or bytes + size > MOST_BYTES then
       made[#made + 1], bytes = {}, 0
     end
@@ -39,7 +45,7 @@ end
 ---@param all T[]
 ---@param perform fun(read: T, reader: Connection)
 function reads.each(dialect, reader, all, perform)
-  for _, batch in ipairs(batches(all)) do
+  for _, batch in ipairs(batches(dialect, reader, all)) do
     local queries = list.pluck(batch, "query")
     reader:ask(queries[2] and queries or {})
     for _, read in ipairs(batch) do
