@@ -90,7 +90,7 @@ local function is_unsigned_64(column)
   return column.type.kind == "integer" and column.type.unsigned and column.type.bits == 64
 end
 
-local function doubt_about(self, column, planner)
+local function doubt_about(self, column, relation, planner)
   local type, value = column.type, self:value_of(column)
   if type.kind == "enum" and not list.set(type.labels)[""] then
     return value .. " + 0 = 0",
@@ -108,8 +108,8 @@ local function doubt_about(self, column, planner)
       end
   elseif (type.kind == "date" or type.kind == "datetime" or type.kind == "instant") and not column.nullable then
     if column.default and column.default:find "^'0000%-00%-00" then
-      column.nullable, column.default = true, nil
-      return nil
+      column.default, column.nullable = nil, not list.set((relation.primary_key or {}).columns or {})[column.name]
+      if column.nullable then return nil end
     end
     return value .. " + 0 = 0", function(found)
       column.nullable = found
@@ -154,7 +154,7 @@ end
 
 local function doubts_about(self, relation, planner, groups)
   return list.map(relation.columns, function(column)
-    local condition, settle = doubt_about(self, column, planner)
+    local condition, settle = doubt_about(self, column, relation, planner)
     if groups[column] then
       condition = self:value_of(column) .. " > 9223372036854775807"
       settle = function(found)
@@ -216,6 +216,9 @@ function MySQL:examine(readers, tables, thorough, planner)
       end
     end
   end)
+  for _, entry in ipairs(doubted) do
+    self:loosen_null_key(entry.relation, planner)
+  end
   for column, group in pairs(groups) do
     column.type.unsigned = group.wide or nil
   end

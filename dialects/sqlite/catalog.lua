@@ -123,6 +123,8 @@ local function read_clauses(relation, body)
         column.generated.expression = following:source()
       elseif token.word == "COLLATE" and following.value:upper() ~= "BINARY" then
         column.collation, column.case_insensitive = following.value, following.value:upper() == "NOCASE" or nil
+      elseif token.word == "CONFLICT" and clause:word_at(position - 1) == "ON" and following.word ~= "ABORT" then
+        relation.native.conflicts = list.extend(relation.native.conflicts or {}, { clause:source() })
       elseif token.word == "REFERENCES" then
         local start = clause:after "FOREIGN KEY"
         local deferred = clause:after("INITIALLY DEFERRED", position)

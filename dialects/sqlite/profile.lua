@@ -141,28 +141,19 @@ local function take_profiles(self, tables, job)
 end
 
 local function settle_parts(self, relation, planner)
-  local key = relation.primary_key
-  if
-    key
-    and list.find(key.columns, function(name)
-      return (list.named(relation.columns, name) or {}).nullable
-    end)
-  then
-    planner:note_for("a primary key that holds NULL becomes a unique index", relation.name)
-    relation.primary_key = nil
-    table.insert(
-      relation.indexes,
-      { unique = true, parts = list.map(key.columns, function(name)
-        return { column = name }
-      end) }
-    )
-  end
+  self:loosen_null_key(relation, planner)
   for _, index in ipairs(relation.indexes) do
-    for _, part in ipairs(index.unique and not index.constraint and index.parts or {}) do
-      if part.native and part.native:upper() == "COLLATE NOCASE" then
+    for _, part in ipairs(index.unique and index.parts or {}) do
+      -- A foreign key may need the constraint of a column that ignores case, and the notes tell of that
+      -- column.
+      local of_column = index.constraint and (list.named(relation.columns, part.column) or {}).case_insensitive
+      if part.native and part.native:upper() == "COLLATE NOCASE" and not of_column then
         part.expression, part.column = ("lower(%s)"):format(self:quote_name(part.column)), nil
       end
     end
+  end
+  for _, clause in ipairs((relation.native or {}).conflicts or {}) do
+    planner:omit("conflict clause", relation.name, "a row that breaks the constraint is refused", clause)
   end
   if (relation.native or {}).virtual then
     planner:omit(

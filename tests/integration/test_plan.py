@@ -60,3 +60,38 @@ def test_schema_only_and_then_data_only(migrate, source, target):
     assert target.contents() == dict.fromkeys(shop.TABLES, {})
     migrate("copy", source, target, "--data-only")
     shop.assert_copied(source, target)
+
+
+@pytest.mark.routes(source="mysql", unlike=True)
+def test_tables_that_are_made_ahead_take_the_rare_values(migrate, source, target):
+    source.execute("CREATE TABLE t (id bigint unsigned AUTO_INCREMENT PRIMARY KEY, at datetime NOT NULL, span time)",
+                   "INSERT INTO t VALUES (1, '0000-00-00', '-30:00')")
+    migrate("copy", source, target, "--schema-only")
+    migrate("copy", source, target, "--data-only", "--verify")
+    assert target.values("SELECT at FROM t") == [None]
+
+
+@pytest.mark.routes(source="mysql", unlike=True)
+def test_a_key_with_a_zero_date_becomes_a_unique_index(migrate, source, target):
+    for table, day in ("zero", "0000-00-00"), ("dated", "2020-01-01"):
+        source.execute(f"CREATE TABLE {table} (d date DEFAULT '0000-00-00', n int, PRIMARY KEY (d, n))",
+                       f"INSERT INTO {table} VALUES ('{day}', 1)")
+    migrate("copy", source, target, "--strict", "--verify").says("unique index: zero")
+    assert target.indexes("zero") == [(("d", "n"), True)] and target.primary_key("dated") == ["d", "n"]
+
+
+@pytest.mark.routes(source="postgresql", target="postgresql")
+def test_a_schema_that_has_only_partitions_is_created(migrate, source, target):
+    source.execute("CREATE SCHEMA parts", "CREATE TABLE t (a int) PARTITION BY LIST (a)",
+                   "CREATE TABLE parts.one PARTITION OF t DEFAULT", "INSERT INTO t VALUES (1)")
+    migrate("copy", source, target)
+    assert target.values("SELECT a FROM parts.one") == [1]
+
+
+@pytest.mark.routes(source="sqlite", target="postgresql")
+def test_a_sqlite_constraint_keeps_its_collation_and_its_conflict_clause_is_listed(migrate, source, target):
+    source.execute("CREATE TABLE t (a text, b int UNIQUE ON CONFLICT REPLACE, UNIQUE (a COLLATE NOCASE))",
+                   "INSERT INTO t VALUES ('A', 1)")
+    assert [entry["kind"] for entry in migrate("copy", source, target, "--json").json["not_carried"]] \
+        == ["conflict clause"]
+    assert not target.accepts("INSERT INTO t VALUES ('a', 2)")

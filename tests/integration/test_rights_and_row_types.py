@@ -121,9 +121,9 @@ def test_a_routine_between_two_views_is_replaced_with_them(migrate, source, targ
     source.execute("CREATE TABLE t (a int)", "INSERT INTO t VALUES (1)", "CREATE VIEW under AS SELECT a FROM t",
                    "CREATE FUNCTION listing() RETURNS SETOF under LANGUAGE sql AS 'SELECT * FROM under'",
                    "CREATE VIEW above AS SELECT a FROM listing()")
-    for policy in ("fail", "replace"):
-        assert listed(migrate("copy", source, target, "--json", "--if-exists", policy)) == []
-        assert target.values("SELECT a FROM above") == [1]
+    target.run_script(migrate("plan", source, target).stdout)
+    assert listed(migrate("copy", source, target, "--json", "--if-exists", "replace")) == []
+    assert target.values("SELECT a FROM above") == [1]
 
 
 @within_postgresql

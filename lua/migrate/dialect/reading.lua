@@ -79,6 +79,20 @@ function Dialect:change_token(_connection, _tables) end
 ---@param _planner Planner
 function Dialect:examine(_readers, _tables, _thorough, _planner) end
 
+---For `examine`: another engine's primary key takes no NULL.
+---@param relation Relation
+---@param planner Planner
+function Dialect.loosen_null_key(_, relation, planner)
+  local parts, nullable = {}, false
+  for i, name in ipairs((relation.primary_key or {}).columns or {}) do
+    parts[i], nullable = { column = name }, nullable or (list.named(relation.columns, name) or {}).nullable
+  end
+  if not nullable then return end
+  planner:note_for("a primary key that holds NULL becomes a unique index", relation.name)
+  relation.primary_key = nil
+  table.insert(relation.indexes, { unique = true, parts = parts })
+end
+
 ---@class Measure
 ---@field length? integer of text in characters, of binary in bytes
 ---@field whole_digits? integer of decimals

@@ -115,7 +115,9 @@ end
 ---@param thorough boolean whether to scan for rare values now, and not to wait until one turns up
 function planning.finish(plan, ledger, thorough)
   local record, options = ledger and ledger.record or {}, plan.options
-  plan.refused, plan.thorough = record.refused or {}, thorough or record.thorough or plan.target.starts_over
+  -- Rows that come in another run could not have the tables planned again.
+  plan.thorough = thorough or record.thorough or plan.target.starts_over or options.schema_only
+  plan.refused = record.refused or {}
   planning.match(plan, ledger)
   columns.check_casts(plan)
   local created = list.filter(plan.mappings, function(mapping)

@@ -59,10 +59,11 @@ local function object_steps(plan, wanted)
 end
 
 local function schema_steps(plan)
-  local names = {}
-  for _, object in
-    ipairs(list.extend(list.pluck(plan.mappings, "target"), plan.views, plan.sequences, plan.objects))
-  do
+  local names, placed = {}, list.extend({}, plan.views, plan.sequences, plan.objects)
+  for _, mapping in ipairs(plan.mappings) do
+    list.extend(placed, { mapping.target }, mapping.target.partitions)
+  end
+  for _, object in ipairs(placed) do
     if object.schema and object.schema ~= plan.target.default_schema then names[object.schema] = true end
   end
   return list.map(list.keys(names), function(name)
@@ -174,6 +175,27 @@ function phases.counters(plan, mappings)
   return counters
 end
 
+---The routines and the like come before the views, but one that needs views follows the last of those.
+local function view_and_routine_steps(plan)
+  local last_view = {}
+  for _, view in ipairs(plan.views) do
+    for _, drop in ipairs(view.dependents or {}) do
+      last_view[drop] = view
+    end
+  end
+  local function after(view)
+    return object_steps(plan, function(object)
+      return not object.early and not object.table and last_view[object.drop or object.replaces or false] == view
+    end)
+  end
+  local steps = after(nil)
+  for _, view in ipairs(plan.views) do
+    local step = step_of(plan, "view", view, plan.target:create_view(view), view.definition)
+    list.extend(steps, { step }, view.dependents and after(view))
+  end
+  return steps
+end
+
 local function after_swap(plan, after, restoring)
   local target = plan.target
   local keys, checks = new_phase(after, "foreign keys"), new_phase(after, "validation", true)
@@ -197,12 +219,7 @@ local function after_swap(plan, after, restoring)
     plan,
     objects,
     list.extend(
-      object_steps(plan, function(object)
-        return not object.early and not object.table
-      end),
-      list.map(plan.views, function(view)
-        return step_of(plan, "view", view, target:create_view(view), view.definition)
-      end),
+      view_and_routine_steps(plan),
       object_steps(plan, function(object)
         return not object.early and object.table
       end)

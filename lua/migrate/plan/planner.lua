@@ -77,6 +77,7 @@ end
 ---@param name string
 function Planner:note_for(text, name)
   local entry = self.noted[text] or { position = #self.notes + 1 }
+  if entry[#entry] == name then return end
   self.noted[text], entry[#entry + 1] = entry, name
   self.notes[entry.position] = ("%s: %s%s"):format(
     text,
