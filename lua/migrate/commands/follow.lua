@@ -163,7 +163,9 @@ local function attempt(options, context)
   job:connect_target()
   local plan = current_plan(job)
   local ledger = open_ledger(plan)
-  capture.name = (ledger:get "follow" or {}).capture or "migrate_" .. core.hash(job.target.identity .. ledger.run)
+  -- Slots are named across a server's databases.
+  capture.name = (ledger:get "follow" or {}).capture
+    or "migrate_" .. core.hash(job.source.identity .. job.target.identity .. ledger.run)
   if ledger:get "copied" and not (options.restart and not context.began) then
     return follow_log(plan, ledger, capture)
   end
