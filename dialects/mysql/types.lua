@@ -184,6 +184,8 @@ function MySQL:transfer(column)
   transfer.holds_bad_text = kind == "text" and column.like and not column.source.true_charset
   if transfer.normalized then
     transfer.precision = 64 -- its numbers are integers or floats of that many bits
+  elseif kind == "float" and column.source and column.source.native_type ~= column.native_type then
+    transfer.scale = tonumber(column.native_type:match ",%s*(%d+)") -- it rounds with no warning
   elseif kind == "duration" then
     transfer.min, transfer.max = -LONGEST_MICROS - 999999, LONGEST_MICROS + 999999
   elseif kind == "date" or kind == "datetime" or kind == "instant" then
@@ -226,9 +228,7 @@ end
 local function guard(self, column, value)
   if not (column.table and column.table.existed or column.source and column.source.cast) then return nil end
   local declared, kind = column.native_type:lower(), column.type.kind
-  local decimals = kind == "float" and declared:match "^double%s*%(.*,%s*(%d+)"
   local template = declared:find "^year" and "IF($ BETWEEN 1 AND 99, 100, $ + 0)"
-    or decimals and ("IF(ROUND($ + 0e0, %s) <> $ + 0e0, 1e308, $)"):format(decimals)
     or kind == "enum"
       and ("IF(CAST($ AS BINARY) NOT IN (%s), '65536 ?', CONVERT($ USING utf8mb4))"):format(
         list.join(column.type.labels, ", ", function(label)

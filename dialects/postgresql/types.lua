@@ -206,7 +206,7 @@ end
 local AS_DURATION = list.set "duration time integer decimal float"
 
 local function is_duration(self, column)
-  return AS_DURATION[(column.source or column).type.kind] and self:base_name(column) == "interval"
+  return AS_DURATION[(column.source or column).type.kind] and self:base_name(column):find "^interval"
 end
 
 ---The driver's codec for a column, if it has one.
@@ -237,6 +237,41 @@ function PostgreSQL:binary_form(column)
   return (PORTABLE[name] or (TYPES[name] or {}).wire and not (element and extension)) and resolved or nil
 end
 
+local WITH_SECONDS = list.set "time timetz timestamp timestamptz interval tsrange tstzrange"
+local CUTTING_ELEMENTS = list.set { "real", "double precision", "date", "time", "timestamp" }
+
+---The name and arguments of a type or of its elements, and whether it is an array.
+local function element_of(self, native_type)
+  local element = resolve(self, native_type):match "^(.*)%[%]$"
+  local name, arguments = split(resolve(self, element or native_type))
+  return name, arguments, element ~= nil
+end
+
+local function changes_type(column)
+  local source = column.source
+  return source and (source.type.name or source.native_type) ~= (column.type.name or column.native_type)
+end
+
+---How many digits after the point the server keeps of the numerals in a value's text, if it rounds them.
+local function digits_kept(self, column)
+  local name, arguments = element_of(self, column.native_type)
+  if WITH_SECONDS[name:match "^%S*"] then return tonumber(arguments) or 6 end
+  return TYPES[name] == TYPES.numeric and arguments ~= "" and (tonumber(arguments:match ",%s*(%d+)") or 0) or nil
+end
+
+---Whether the server would round or cut values of the source's type in a way that no check here could see.
+---@param column Column of the target
+---@return boolean?
+function PostgreSQL:would_cut(column)
+  if not changes_type(column) then return false end
+  local name, arguments, is_array = element_of(self, column.native_type)
+  local from = split((column.source.type.name or ""):match "^(.*)%[%]$" or "")
+  if TYPES[name] == TYPES.numeric then return arguments:find "%-" ~= nil end
+  if name:find "^interval ." then return not name:find "second$" end
+  local widens = from == name or from == "real" and name == "double precision"
+  return is_array and CUTTING_ELEMENTS[name] and TYPES[from] and not widens
+end
+
 -- From 4713 BC, in days and microseconds since 2000.
 local FIRST_DAY, LAST_DAY = -2451545, 2145031948
 local FIRST_MICROSECOND, LAST_MICROSECOND = -211813488000000000, 9223371331199999999
@@ -250,9 +285,11 @@ function PostgreSQL:transfer(column)
   elseif wire == "timestamp" or wire == "timestamptz" then
     transfer.min, transfer.max = FIRST_MICROSECOND, LAST_MICROSECOND
   elseif wire == "interval" then
-    transfer.kind, transfer.precision = "time", 6
+    transfer.kind, transfer.precision = "time", digits_kept(self, column)
   elseif wire == "money" then
     transfer.kind = "integer"
+  elseif column.type.kind == "other" and changes_type(column) then
+    transfer.scale = digits_kept(self, column)
   end
   return transfer
 end

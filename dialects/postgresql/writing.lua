@@ -156,24 +156,30 @@ local function copy_in(self, relation, columns, binary)
   }
 end
 
----The text of a number would be taken for hundredths.
-local function refuse_misread_money(self, relation, columns)
-  for _, column in ipairs(self.money_scale ~= 2 and columns or {}) do
-    if not column.like and self:base_name(column) == "money" then
-      failure.refuse(
-        ("%s.%s is money, which has %d decimals in the target's locale and is only loaded with 2"):format(
-          self:label(relation),
-          column.name,
-          self.money_scale
-        ),
-        "load it as numeric, and change its type afterwards"
-      )
-    end
+function PostgreSQL:check_column(relation, column)
+  local label = self:label(relation) .. "." .. column.name
+  -- The text of a number would be taken for hundredths.
+  if self.money_scale ~= 2 and not column.like and self:base_name(column) == "money" then
+    failure.refuse(
+      ("%s is money, which has %d decimals in the target's locale and is only loaded with 2"):format(
+        label,
+        self.money_scale
+      ),
+      "load it as numeric, and change its type afterwards"
+    )
+  elseif self:would_cut(column) then
+    failure.refuse(
+      ("%s is %s, to which the server would round or cut values of %s"):format(
+        label,
+        column.native_type,
+        column.source.native_type
+      ),
+      "load them into a type that holds them whole, and change its type afterwards"
+    )
   end
 end
 
 function PostgreSQL:load(relation, columns)
-  refuse_misread_money(self, relation, columns)
   local as_text = list.find(columns, function(column)
     return not self:wire(column)
   end)

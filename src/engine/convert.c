@@ -136,7 +136,12 @@ static bool to_float(converter *self, value *cell)
             return refuse(self, "would be rounded by");
         *cell = value_of_real(real);
     }
-    return isfinite(real) || holds_nonfinite(self, cell, isnan(real));
+    if (!isfinite(real))
+        return holds_nonfinite(self, cell, isnan(real));
+    if (self->to->scale < 0)
+        return true;
+    double unit = pow(10, self->to->scale), rounded = rint(real * unit) / unit;
+    return (narrow ? (float)rounded : rounded) == real || refuse(self, "would be rounded by");
 }
 
 static bool to_decimal(converter *self, value *cell)
@@ -242,6 +247,21 @@ static bool keeps_numbers(converter *self, const value *document)
     return true;
 }
 
+/* Whether a numeral in a text, such as an array's, may have more than `scale` digits after the point. */
+static bool has_finer_numeral(const value *text, int scale)
+{
+    int64_t place = -1;
+    for (size_t at = 0; at < text->size; at++) {
+        char letter = text->bytes[at];
+        bool is_digit = letter >= '0' && letter <= '9';
+        place = letter == '.' ? 0 : is_digit && place >= 0 ? place + 1 : -1;
+        if ((place > scale && letter != '0') ||
+            (letter == '-' && at > 0 && (text->bytes[at - 1] == 'e' || text->bytes[at - 1] == 'E')))
+            return true;
+    }
+    return false;
+}
+
 static bool to_text(converter *self, value *cell)
 {
     const column *to = self->to;
@@ -262,7 +282,8 @@ static bool to_text(converter *self, value *cell)
     if (to->max_length >= 0 && cell->size > to->max_length &&
         utf8_length(cell->bytes, cell->size) > (size_t)to->max_length)
         return refuse(self, "is too long for");
-    if (to->normalized && to->precision == 64 && !keeps_numbers(self, cell))
+    if ((to->normalized && to->precision == 64 && !keeps_numbers(self, cell)) ||
+        (to->scale >= 0 && has_finer_numeral(cell, to->scale)))
         return refuse(self, "has a number that would be rounded by");
     if (cell->size < to->min)
         return refuse(self, "is not a label of");
@@ -441,7 +462,7 @@ static inline bool plainly_fits(const column *to, const value *cell)
     case VALUE_INTEGER:
         return cell->integer >= to->min && cell->integer <= to->max;
     case VALUE_FLOAT:
-        return to->precision != 32 && isfinite(cell->real);
+        return to->precision != 32 && to->scale < 0 && isfinite(cell->real);
     case VALUE_DECIMAL:
         return has_layout(to, cell);
     case VALUE_DATE:
@@ -452,7 +473,7 @@ static inline bool plainly_fits(const column *to, const value *cell)
                (to->precision < 0 || to->precision >= 6 || cell->integer % MICROS_PER_SECOND == 0);
     case VALUE_TEXT:
         return cell->size >= to->min && cell->size <= (uint64_t)to->max_length &&
-               !(to->reads_numerals | to->normalized) &&
+               !(to->reads_numerals | to->normalized) && to->scale < 0 &&
                !(to->fixed && cell->size > 0 && cell->bytes[cell->size - 1] == ' ') &&
                is_plain(cell->bytes, cell->size);
     default:

@@ -13,7 +13,7 @@ typedef struct column {
 
     int64_t min, max;     /* in the unit of value.integer; `min` is also the fewest bytes of a text */
     int precision;        /* digits of a decimal or second, bits of a float or JSON's numbers; or -1 */
-    int scale;            /* a decimal's digits after the point; -1 if they may be anywhere */
+    int scale;            /* digits after the point, of a number or of a text's numerals; -1 if any */
     int64_t max_length;   /* characters of text, bytes of binary; -1 if unlimited */
     bool fixed;           /* the engine pads shorter values to max_length */
     bool holds_nul;       /* U+0000 in text */

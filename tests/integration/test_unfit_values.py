@@ -208,3 +208,50 @@ def test_a_number_is_no_interval(migrate, source, target):
     target.execute("CREATE TABLE t (id int PRIMARY KEY, span interval)")
     migrate("copy", source, target, "--data-only", status=1).says("id=2", "span", "interval")
     assert target.values("SELECT span FROM t WHERE span IS NOT NULL") == []
+
+
+ROUNDED = [("numeric(3,1)[]", "{1.50,2}", "{1.25}"), ("numeric(3)[]", "{1.0,2e1}", "{15e-1}"),
+           ("interval(0)", "1 day 00:00:01.000", "00:00:01.5"), ("interval", "00:00:01.123456", "00:00:01.1234567"),
+           ("timestamp(1)[]", '{"2020-01-01 10:00:00.5"}', '{"2020-01-01 10:00:00.55"}'),
+           ("timetz(0)", "10:00:00+02", "10:00:00.5+02")]
+
+
+@pytest.mark.routes(source="sqlite postgresql", target="postgresql")
+def test_a_text_is_not_rounded_by_a_type_of_the_server(migrate, source, target):
+    for number, (kind, fitting, finer) in enumerate(ROUNDED):
+        source.execute(f"CREATE TABLE t{number} (id int PRIMARY KEY, v text)",
+                       f"INSERT INTO t{number} VALUES (1, '{fitting}'), (2, '{finer}')")
+        target.execute(f"CREATE TABLE t{number} (id int PRIMARY KEY, v {kind})")
+    migrate("copy", source, target, "--data-only", "--max-rejects", 100, status=3)
+    for number, (kind, fitting, _) in enumerate(ROUNDED):
+        assert target.rows(f"SELECT id, v = '{fitting}'::{kind} FROM t{number}") == [(1, True)]
+
+
+@pytest.mark.routes(source="mysql", target="postgresql")
+def test_a_time_is_not_rounded_by_an_interval(migrate, source, target):
+    source.execute("CREATE TABLE t (id int PRIMARY KEY, v time(3))", "INSERT INTO t VALUES (1, '10:00:00.5')")
+    target.execute("CREATE TABLE t (id int PRIMARY KEY, v interval day to second(0))")
+    migrate("copy", source, target, "--data-only", status=1).says("finer fraction", "--coerce fraction")
+
+
+@pytest.mark.routes(source="postgresql", target="postgresql")
+@pytest.mark.parametrize("held, narrower, value", [
+    ("interval", "interval day", "'1 day 1 hour'"), ("int", "numeric(2,-2)", "123"),
+    ("float8[]", "real[]", "'{0.123456789}'"), ("timestamp[]", "date[]", """'{"2020-01-01 10:00"}'"""),
+    ("timestamptz[]", "timestamp[]", """'{"2020-01-01 10:00+02"}'""")])
+def test_a_type_that_would_cut_unseen_is_refused(migrate, source, target, held, narrower, value):
+    source.execute(f"CREATE TABLE t (v {held})", f"INSERT INTO t VALUES ({value})")
+    target.execute(f"CREATE TABLE t (v {narrower})", f"INSERT INTO t VALUES ({value})")
+    migrate("copy", source, target, "--if-exists", "truncate", status=2).says("t.v", "round or cut")
+    assert target.count("t") == 1
+
+
+@pytest.mark.routes(source="postgresql", target="mysql")
+@pytest.mark.parametrize("held, narrower", [("float8", "double(12,2)"), ("numeric", "float(7,2)")])
+def test_a_float_with_a_scale_rounds_nothing(migrate, source, target, held, narrower):
+    source.execute(f"CREATE TABLE t (id int PRIMARY KEY, v {held})", "INSERT INTO t VALUES (0, 1.005)",
+                   "INSERT INTO t SELECT n, (n - 2000) * 0.37 FROM generate_series(1, 4000) n")
+    target.execute(f"CREATE TABLE t (id int PRIMARY KEY, v {narrower})")
+    result = migrate("copy", source, target, "--data-only", "--max-rejects", 10, "--json", status=3)
+    assert result.tables["t"]["rejected"] == 1
+    assert target.value("SELECT COUNT(*) FROM t WHERE CAST(v AS decimal(12,2)) = (id - 2000) * 0.37") == 4000

@@ -98,6 +98,11 @@ function Dialect:placeholder(_column)
   return "?"
 end
 
+---Refuses, before anything is written, a column whose values the engine would alter unseen.
+---@param _relation Relation
+---@param _column Column
+function Dialect:check_column(_relation, _column) end
+
 ---How to add rows to a table.
 ---@param relation Relation
 ---@param columns Column[]

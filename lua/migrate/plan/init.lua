@@ -132,6 +132,9 @@ function planning.finish(plan, ledger, thorough)
   for _, mapping in ipairs(plan.mappings) do
     local recorded = plan.resumed and ledger:get("table:" .. mapping.id)
     if mapping.creates then choose_columns(plan, mapping) end
+    for _, column in ipairs(mapping.action ~= "skip" and not options.schema_only and mapping.columns or {}) do
+      if column.cast or not mapping.creates then plan.target:check_column(mapping.target, column.target) end
+    end
     if mapping.action == "replace" then parts.stage(plan, mapping.target) end
     if recorded then
       mapping.suspending, mapping.restoring = recorded.suspending, recorded.restoring
