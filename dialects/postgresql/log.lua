@@ -201,7 +201,8 @@ function Log:open(bookmark, all)
       self.leaves[leaf.oid] = followed
     end
   end
-  replica:execute "SET wal_sender_timeout = 0" -- a batch may take any time to apply
+  -- A batch may take any time to apply. With 0, for no limit, the sender would poll for a reply after each message.
+  replica:execute "SET wal_sender_timeout = '24d'"
   -- Money inside another value must be spelled as the copy spells it.
   if all[1] and all[1].source.target.like then replica:execute "SET lc_monetary = 'C'" end
   local options = "proto_version '1', publication_names " .. self.source:quote_text(self.name)
