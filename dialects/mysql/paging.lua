@@ -23,12 +23,55 @@ local function first_difference(low, high)
   return position, low:byte(position) or -1, high:byte(position) or -1
 end
 
+local function middle_number(low, high)
+  return ("%.9f"):format(tonumber(low) / 2 + tonumber(high) / 2)
+end
+
+local function seconds_of(text)
+  local year, month, day, hour, minute, second = text:match "^(%d+)-(%d+)-(%d+) ?(%d*):?(%d*):?(%d*)"
+  year = math.max(1001, tonumber(year)) -- earlier ones may not be valid
+  hour, minute, second = tonumber(hour) or 0, tonumber(minute), tonumber(second)
+  return os.time { year = year, month = month, day = day, hour = hour, min = minute, sec = second }
+end
+
+local function middle_moment(low, high)
+  return os.date("%Y-%m-%d %H:%M:%S", (seconds_of(low) + seconds_of(high) + 1) // 2)
+end
+
+local function reverse_groups(uuid)
+  return (uuid:gsub("(%x+)-(%x+)-(%x+)-(%x+)-(%x+)", "%5-%4-%3-%2-%1"))
+end
+
+-- MariaDB orders versions 1 to 5 by their last group first, and in older tables all versions.
+local function middle_uuid(low, high, _, missed)
+  local reversed = (high:sub(15, 15) < "6") ~= (missed or false)
+  if reversed then
+    low, high = reverse_groups(low), reverse_groups(high)
+  end
+  local position = first_difference(low, high)
+  local digit = (tonumber(low:sub(position, position), 16) + tonumber(high:sub(position, position), 16) + 1) // 2
+  -- The zeros end with the group, which spares the version and the variant.
+  local middle = ("%s%x%s"):format(
+    high:sub(1, position - 1),
+    digit,
+    high:sub(position + 1):gsub("^%x*", function(digits)
+      return ("0"):rep(#digits)
+    end)
+  )
+  return reversed and reverse_groups(middle) or middle
+end
+
 -- Each guesses at a value above `low`, up to `high` and about halfway.
 local MIDDLE = {
   integer = function(low, high)
-    low, high = math.tointeger(tonumber(low)), math.tointeger(tonumber(high))
-    return low and high and ("%d"):format(low // 2 + high // 2 + ((low | high) & 1))
+    local least, most = math.tointeger(tonumber(low)), math.tointeger(tonumber(high))
+    return least and most and ("%d"):format(least // 2 + most // 2 + ((least | most) & 1)) or middle_number(low, high)
   end,
+  decimal = middle_number,
+  date = middle_moment,
+  datetime = middle_moment,
+  instant = middle_moment,
+  uuid = middle_uuid,
   binary = function(low, high)
     local position, least, most = first_difference(low, high)
     return least < most and high:sub(1, position - 1) .. string.char((least + most + 1) // 2)

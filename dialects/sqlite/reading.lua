@@ -70,6 +70,11 @@ function SQLite:paging_columns(relation)
   return rowid and { { name = rowid, type = { kind = "integer", bits = 64 } } } or relation.key or {}
 end
 
+-- Spelled out, it would have each step start at the first row that has the bound's first part.
+function SQLite:key_beyond(key, bound)
+  return ("(%s) > (%s)"):format(table.concat(key, ", "), table.concat(bound, ", "))
+end
+
 function SQLite:find_bounds(connection, relation, ...)
   return (relation.select and Base.find_bounds or self.walk_bounds)(self, connection, relation, ...)
 end

@@ -33,6 +33,7 @@ def test_tables_arrive_with_rows_keys_and_numbering(migrate, source, target):
 
 KEYS = {
     "pair": ("a int, b int", [(1, 1), (1, 2), (1, 3), (2, 1), (2, 2), (-1, 9), (3, -5)]),
+    "lopsided": ("a int, b int, c int", [(min(n // 3, 1), n // 9, n) for n in range(30)]),
     "triple": ("a int, b varchar(9), c date", [(n % 2, "xy"[n % 3 % 2], f"2020-01-{n:02}") for n in range(1, 13)]),
     "sparse": ("a bigint", [(-2 ** 63,), (-1,), (0,), (1,), (9 * 10 ** 18,), (2 ** 63 - 2,), (2 ** 63 - 1,)]),
     "words": ("a varchar(20)", [(word,) for word in ("", "a", "B", "c'", "d\\", "É", "f%", "Z", "_", "中", "?", "$1")]),
@@ -78,9 +79,16 @@ def test_pages_meet_whatever_the_key(migrate, source, target):
      "CONCAT(ELT(1 + n % 3, 'a', 'A', 'é'), LEFT(SHA2(n, 256), 32))"),
     ("a binary(16)", "UNHEX(LEFT(SHA2(n, 256), 32))"),
     ("a int, b bigint", "n > 100, n * n * IF(n % 2, 1, -1)"),
+    ("a bigint unsigned", "CONV(LEFT(SHA2(n, 256), 16), 16, 10)"),
+    ("a decimal(30,4)", "n * n * 0.0001"),
+    ("a datetime(3)", "TIMESTAMP '2020-01-01 00:00:00' + INTERVAL n * 7 MINUTE"),
+    ("a date, b int", "DATE '1000-01-01' + INTERVAL n DIV 9000 * 300000 DAY, n"),
+    *(("a uuid", f"INSERT(INSERT(MD5(n), 13, 1, '{version}'), 17, 1, 'a')") for version in "47"),
 ])
 def test_a_large_table_is_paged_by_estimates_whatever_its_key(migrate, source, target, columns, values):
-    key = "a, b" if "," in columns else "a"
+    if "uuid" in columns and source.dialect == "mysql":
+        pytest.skip("only MariaDB has the type uuid")
+    key = "a, b" if ", b " in columns else "a"
     source.execute(f"CREATE TABLE t ({columns}, pad varchar(1000), PRIMARY KEY ({key}))",
                    f"INSERT INTO t SELECT {values}, REPEAT('x', 900) FROM {series(20000)}", "ANALYZE TABLE t")
     requests = []

@@ -90,7 +90,15 @@ function Dialect:find_bounds(connection, relation, columns, page_rows)
   end)
 end
 
----The same by stepping along the key's index, for engines that are slow to number rows.
+---The condition with which `walk_bounds` steps on.
+---@param key string[]
+---@param bound string[]
+---@return string
+function Dialect:key_beyond(key, bound)
+  return self:compare_key(key, bound, ">")
+end
+
+---The same as `find_bounds` by stepping along the key's index, for engines that are slow to number rows.
 ---@param connection Connection
 ---@param relation Relation
 ---@param columns Column[]
@@ -105,7 +113,7 @@ function Dialect:walk_bounds(connection, relation, columns, page_rows)
   end)
   while true do
     local last = bounds[#bounds]
-    local condition = self:key_present(key) .. (last and " AND " .. self:compare_key(key, last, ">") or "")
+    local condition = self:key_present(key) .. (last and " AND " .. self:key_beyond(key, last) or "")
     local row = connection:execute(
       ("%s ORDER BY %s LIMIT %d, 1"):format(
         self:query(relation, texts, condition),
@@ -140,17 +148,31 @@ function Dialect:paging(connection, relation, page_rows)
   }
 end
 
+---The parts that both bounds share are equalities. Else an index would be scanned through all rows that have
+---those parts, for each of their pages.
+local function between(self, key, low, high)
+  local parts, shared = {}, 0
+  while low and high and shared + 1 < math.min(#low, #high) and low[shared + 1] == high[shared + 1] do
+    shared = shared + 1
+    parts[shared] = ("%s = %s"):format(key[shared], low[shared])
+  end
+  local function rest(values)
+    return table.move(values, shared + 1, #values, 1, {})
+  end
+  parts[#parts + 1] = low and self:compare_key(rest(key), rest(low), ">=")
+  parts[#parts + 1] = high and self:compare_key(rest(key), rest(high), "<")
+  return table.concat(parts, " AND ")
+end
+
 ---Conditions of which each row meets exactly one.
 ---@param paging Paging
 ---@return string[] conditions none for a single page
 function Dialect:page_conditions(paging)
   local conditions, bounds = {}, paging.bounds
   if #bounds == 0 then return conditions end
+  local present = paging.nullable and self:key_present(paging.key) .. " AND " or ""
   for page = 0, #bounds do
-    local parts = { paging.nullable and self:key_present(paging.key) or nil }
-    parts[#parts + 1] = bounds[page] and self:compare_key(paging.key, bounds[page], ">=")
-    parts[#parts + 1] = bounds[page + 1] and self:compare_key(paging.key, bounds[page + 1], "<")
-    conditions[page + 1] = table.concat(parts, " AND ")
+    conditions[page + 1] = present .. between(self, paging.key, bounds[page], bounds[page + 1])
   end
   conditions[#conditions + 1] = paging.nullable and "NOT (" .. self:key_present(paging.key) .. ")" or nil
   return conditions
