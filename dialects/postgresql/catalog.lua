@@ -83,15 +83,16 @@ FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid JOIN pg_namespace n ON n.oi
 WHERE c.relkind IN ('r', 'p')
 ORDER BY (SELECT count(*) FROM pg_partition_ancestors(c.oid)), c.relname COLLATE "C", inhseqno]]
 
--- With each sequence, the column that owns it and those whose default is nothing but its next value.
+-- With each sequence, the column that owns it and those whose default is nothing but its next value. Without
+-- the OFFSET, a catalog that has no statistics yet would be searched through all defaults for each sequence.
 local SEQUENCES = [[
 SELECT c.oid, nspname AS schema, relname AS name, format_type(seqtypid, NULL) AS type, seqstart, seqincrement, seqmin,
   seqmax, seqcache, seqcycle, relpersistence, o.refobjid || '.' || o.refobjsubid AS owner, o.deptype,
   has_schema_privilege(n.oid, 'USAGE') AND has_sequence_privilege(c.oid, 'SELECT') AS readable,
-  (SELECT string_agg(adrelid || '.' || adnum, ' ') FROM pg_depend d JOIN pg_attrdef a ON a.oid = d.objid
-     JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
-   WHERE (d.classid, d.refclassid, d.refobjid) = ('pg_attrdef'::regclass, 'pg_class'::regclass, c.oid)
-     AND attinhcount = 0) AS users
+  (SELECT string_agg(adrelid || '.' || adnum, ' ')
+   FROM (SELECT * FROM pg_depend WHERE (refclassid, refobjid) = ('pg_class'::regclass, c.oid) OFFSET 0) d
+     JOIN pg_attrdef a ON a.oid = d.objid JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+   WHERE d.classid = 'pg_attrdef'::regclass AND attinhcount = 0) AS users
 FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid JOIN pg_namespace n ON n.oid = relnamespace
   LEFT JOIN pg_depend o ON (o.classid, o.objid, o.refclassid) = ('pg_class'::regclass, c.oid, 'pg_class'::regclass)
     AND o.deptype IN ('a', 'i')

@@ -9,19 +9,20 @@ local PostgreSQL = {}
 
 -- A table's own row type shares its name, so the names of types count too.
 local NAMES = [[
-SELECT nspname AS schema, o.* FROM pg_namespace n, LATERAL (
-  SELECT c.relname AS name, CASE WHEN c.relkind IN ('r', 'p') THEN 'table' WHEN c.relkind IN ('v', 'm') THEN 'view'
+SELECT nspname AS schema, name, kind, o.table FROM (
+  SELECT relnamespace, c.relname AS name, CASE WHEN c.relkind IN ('r', 'p') THEN 'table' WHEN c.relkind IN ('v', 'm') THEN 'view'
       WHEN c.relkind = 'S' THEN 'sequence' WHEN c.relkind IN ('i', 'I') THEN 'index' ELSE 'type' END AS kind,
     (SELECT relname FROM pg_class WHERE oid = coalesce(
       (SELECT coalesce(pg_partition_root(indrelid), indrelid) FROM pg_index WHERE indexrelid = c.oid),
       CASE WHEN c.relispartition THEN pg_partition_root(c.oid) END,
       (SELECT refobjid FROM pg_depend WHERE c.relkind = 'S' AND (classid, objid) = ('pg_class'::regclass, c.oid)
         AND refclassid = classid LIMIT 1))) AS table
-  FROM pg_class c WHERE relnamespace = n.oid
-  UNION ALL SELECT typname, 'type', NULL FROM pg_type WHERE typnamespace = n.oid AND typtype IN ('e', 'd', 'r')
-  UNION ALL SELECT collname, 'collation', NULL FROM pg_collation WHERE collnamespace = n.oid
-  UNION ALL SELECT proname, CASE prokind WHEN 'p' THEN 'procedure' WHEN 'a' THEN 'aggregate' ELSE 'function' END, NULL
-  FROM pg_proc WHERE pronamespace = n.oid) o
+  FROM pg_class c
+  UNION ALL SELECT typnamespace, typname, 'type', NULL FROM pg_type WHERE typtype IN ('e', 'd', 'r')
+  UNION ALL SELECT collnamespace, collname, 'collation', NULL FROM pg_collation
+  UNION ALL SELECT pronamespace, proname,
+    CASE prokind WHEN 'p' THEN 'procedure' WHEN 'a' THEN 'aggregate' ELSE 'function' END, NULL FROM pg_proc) o
+JOIN pg_namespace n ON n.oid = relnamespace
 WHERE nspname !~ '^pg_' AND nspname <> 'information_schema']]
 
 local DEPENDENTS = [[
