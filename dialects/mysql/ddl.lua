@@ -104,10 +104,9 @@ local function counter_index(relation)
   end) or { name = "auto_increment_key", parts = { { column = column.name } } }
 end
 
--- Adding a check later copies the whole table, so one that the rows are known to meet is there from the
--- start.
+-- Adding a check later copies the whole table, so one that the rows should meet is there from the start.
 local function is_early(relation, check)
-  return relation.like and not check.unvalidated
+  return (relation.like or relation.wager) and not check.unvalidated
 end
 
 local function is_sure(key, relation)
@@ -157,7 +156,8 @@ local function early_parts(relation)
   return early
 end
 
----Decides, once for the whole run, which new tables are small and where their counters start.
+---Decides, once for the whole run, which new tables are small, where their counters start, and whether their
+---translated checks are trusted.
 ---@param tables Relation[]
 ---@param planner Planner
 function MySQL:weigh(tables, planner)
@@ -168,6 +168,9 @@ function MySQL:weigh(tables, planner)
     end)
     relation.small = not planner:recall("large " .. relation.name, (source.bytes or math.huge) > SMALL_BYTES)
     relation.counter = numbered and planner:recall("counter " .. relation.name, numbered.identity.next)
+    local wager = "checks " .. relation.name
+    local may_replan = not (planner.thorough or planner.options.shard)
+    relation.wager = planner:recall(wager, may_replan and not relation.like and source.checks[1] ~= nil) and wager
     relation.replaces = planner.replaced[lookup.id(relation)]
   end
 end

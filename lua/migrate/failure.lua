@@ -18,6 +18,7 @@
 ---@field message string
 ---@field hint? string the way out
 ---@field from_target? boolean
+---@field lost? table<string, false> of a `replan`: the planner's answers to take back
 
 local failure = {}
 

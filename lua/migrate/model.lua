@@ -124,6 +124,7 @@
 ---@field where? string which of its rows are read
 ---@field key? Column[] what identifies a row: --key, the primary key, or a unique index with no NULLs
 ---@field ordered? boolean its rows are read in the order of its `key`
+---@field wager? string of a target: an answer of the planner, which is taken back if the server refuses a row
 ---@field paged_by_key? boolean its pages must not go by where rows are stored, which a change can move
 ---@field existed? boolean of a target's table that the plan does not create
 ---@field volatile? boolean of such a table: its rows are not rolled back

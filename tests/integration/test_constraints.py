@@ -1,6 +1,7 @@
 """Indexes, constraints and collations: the target accepts and refuses the same rows, or the report says so."""
 import pytest
 
+from support.database import series
 from support.database import Index
 from support.structure import assert_same_database
 from support.values import assert_same_tables
@@ -106,6 +107,28 @@ def test_a_check_that_the_rows_break_costs_no_row(migrate, source, target):
     if target.accepts("INSERT INTO t VALUES (-2)"):
         assert target.engine != "postgresql"
         result.says("above_zero")
+
+
+@pytest.mark.routes(source="sqlite", target="mysql")
+@pytest.mark.parametrize("options", [(), ("--max-rejects", 5, "--page-rows", 2), ("--if-exists", "replace")])
+def test_a_translated_check_precedes_the_rows_unless_they_break_it(migrate, source, target, options):
+    source.execute("PRAGMA ignore_check_constraints = ON", *(
+        statement for table, first in (("met", 1), ("broken", -1)) for statement in (
+            f"CREATE TABLE {table} (id int PRIMARY KEY, n int CONSTRAINT {table}_above CHECK (n > 0))",
+            f"INSERT INTO {table} SELECT n, n FROM {series(9)} UNION SELECT 10, {first}")))
+    if "replace" in options:
+        target.execute("CREATE TABLE broken (old int)")
+    migrate("copy", source, target, *options, status=3).says("the rows break the check", "broken_above")
+    assert_same_tables(source, target)
+    assert not target.accepts("INSERT INTO met VALUES (11, 0)")
+
+    def alterations():
+        return target.rows("SHOW GLOBAL STATUS LIKE 'Com_alter_table'")
+    target.execute("DROP TABLE met")
+    before = alterations()
+    migrate("copy", source, target, "--table", "met")
+    assert alterations() == before
+    assert not target.accepts("INSERT INTO met VALUES (11, 0)")
 
 
 @pytest.mark.routes(source="sqlite", target="mysql postgresql")

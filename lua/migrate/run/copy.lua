@@ -96,6 +96,7 @@ end
 ---@param ledger Ledger
 ---@param failed Failure of the kind `replan`
 function copy.learn(ledger, failed)
+  if failed.lost then return ledger:update { answers = list.merge(ledger.record.answers, failed.lost) } end
   local loosened = failed.hint and { [failed.mapping.name .. "." .. failed.hint] = true }
   ledger:update { thorough = true, loosened = list.merge(ledger.record.loosened, loosened) }
 end

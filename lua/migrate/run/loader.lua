@@ -107,8 +107,18 @@ function Loader:move(page, way, reader, writer, options)
     moved
 end
 
+---A row that the server has refused may only be at odds with what the plan wagered on.
+local function give_up_wagers(group)
+  local lost = {}
+  for _, page in ipairs(group) do
+    if page.mapping.target.wager then lost[page.mapping.target.wager] = false end
+  end
+  if next(lost) then error({ kind = "replan", message = "the target refused a row", lost = lost }, 0) end
+end
+
 function Loader:fill(group, reader, writer, options_for, draft)
   local careful = options_for("", "").savepoint ~= nil
+  if careful then give_up_wagers(group) end
   local ways = list.map(group, function(page)
     return self:choose_way(page, #group > 1, careful)
   end)
