@@ -167,30 +167,35 @@ function Planner:part_label(relation, part)
   return self.source:label(relation) .. (part.name and "." .. part.name or "")
 end
 
+---Finds one of these objects by its name, or else by its name in another case.
+local function finder(default_schema, ...)
+  local exact, folded = {}, {}
+  for _, object in ipairs(list.extend({}, ...)) do
+    local id, lowered = lookup.id(object), lookup.id { schema = object.schema, name = object.name:lower() }
+    exact[id], folded[lowered] = exact[id] or object, folded[lowered] or object
+  end
+  return function(schema, name)
+    local function among(objects, spelling)
+      return objects[lookup.id { schema = schema or default_schema, name = spelling }]
+        or objects[lookup.id { name = spelling }]
+    end
+    return among(exact, name) or among(folded, name:lower())
+  end
+end
+
 ---What the translator needs to know.
 ---@param relation Relation of the source
 ---@param more? table
 ---@return table
 function Planner:translation(relation, more)
-  local function finder(...)
-    local objects = list.extend({}, ...)
-    return function(schema, name)
-      for _, fold in ipairs { tostring, string.lower } do
-        local found = list.find(objects, function(object)
-          return fold(object.name) == fold(name)
-            and (not object.schema or object.schema == (schema or self.source.default_schema))
-        end)
-        if found then return found end
-      end
-    end
-  end
+  local schema, default_schema = self.schema, self.source.default_schema
   self.finders = self.finders
     or {
       source = self.source,
       target = self.target,
-      find_relation = finder(self.schema.tables, self.schema.views),
-      find_sequence = finder(self.schema.sequences),
-      find_object = finder(self.schema.objects),
+      find_relation = finder(default_schema, schema.tables, schema.views),
+      find_sequence = finder(default_schema, schema.sequences),
+      find_object = finder(default_schema, schema.objects),
     }
   return list.merge(self.finders, { relation = relation }, more)
 end
