@@ -6,6 +6,8 @@ local row_types = require "dialects.postgresql.row_types"
 
 local PostgreSQL = {}
 
+local DROPPED_AT_ONCE = 50
+
 local function native_of(object)
   return object.native or {}
 end
@@ -120,9 +122,31 @@ local function names_of(self, relations, spell)
   end)
 end
 
-function PostgreSQL:drop_tables(relations)
-  local statements =
-    list.extend(row_types.dropping(self, relations), { "DROP TABLE IF EXISTS " .. names_of(self, relations) })
+local function drop(self, relations)
+  return "DROP TABLE IF EXISTS " .. names_of(self, relations)
+end
+
+---One statement may need more locks than the server has. Without their foreign keys, most go in portions.
+local function drop_in_portions(self, relations)
+  local statements = {}
+  for _, relation in ipairs(relations) do
+    for _, key in ipairs(relation.foreign_keys) do
+      local template = "ALTER TABLE IF EXISTS %s DROP CONSTRAINT IF EXISTS %s"
+      table.insert(statements, template:format(self:qualify(relation), self:quote_name(key.name)))
+    end
+  end
+  for _, portion in ipairs(list.chunks(relations, DROPPED_AT_ONCE)) do
+    table.insert(statements, drop(self, portion))
+  end
+  return statements
+end
+
+function PostgreSQL:drop_tables(relations, lenient)
+  local statements = list.extend(
+    row_types.dropping(self, relations),
+    lenient and #relations > DROPPED_AT_ONCE * 4 and drop_in_portions(self, relations) or {},
+    { drop(self, relations) }
+  )
   for _, relation in ipairs(relations) do
     list.extend(
       statements,

@@ -86,6 +86,17 @@ def test_a_restart_discards_only_the_run_s_own_work(migrate, source, target):
     assert_same_tables(source, target, ["purchase", "tag"])
 
 
+@pytest.mark.routes(source="sqlite", target="postgresql")
+def test_a_restart_drops_more_tables_than_postgresql_can_lock(migrate, source, private_server):
+    target = private_server("postgresql", max_locks_per_transaction=10, max_connections=10).create_database()
+    source.execute(*(f"CREATE TABLE t{n} (id integer PRIMARY KEY, word text UNIQUE, p int REFERENCES t{n // 2})"
+                     for n in range(400)))
+    (migrate.cwd / "fail.lua").write_text("return { after = 'SELECT 1 / 0' }")
+    migrate("copy", source, target, "--jobs", 1, "--script", "fail.lua", status=1).says("division by zero")
+    migrate("copy", source, target, "--restart", "--table", "t0")
+    assert target.tables() == ["t0"]
+
+
 def create_keyless(source, target):
     """The target's own rows equal some of the source's."""
     source.execute("CREATE TABLE t (id int PRIMARY KEY, n int)", f"INSERT INTO t SELECT n, n FROM {series(600)}")

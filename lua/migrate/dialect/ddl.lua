@@ -220,8 +220,9 @@ end
 
 ---Drops those of the tables that exist, which may refer to each other. Never by cascade.
 ---@param relations {schema?: string, name: string}[]
+---@param _lenient? boolean they are Relations, and each statement is a transaction that is allowed to fail
 ---@return string[]
-function Dialect:drop_tables(relations)
+function Dialect:drop_tables(relations, _lenient)
   return list.map(relations, function(relation)
     return "DROP TABLE IF EXISTS " .. self:qualify(relation)
   end)

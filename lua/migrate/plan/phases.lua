@@ -257,7 +257,7 @@ function phases.undoing(plan)
     end
   end
   local function together(statements, relations)
-    return relations[1] and statements(target, relations) or {}
+    return relations[1] and statements(target, relations, true) or {}
   end
   backwards(plan.views, function(view)
     return not view.replaces and target:drop_view(view)
