@@ -169,11 +169,8 @@ function SQLite:set_counter(column, relation)
     return {}
   end
   return {
-    ("INSERT INTO sqlite_sequence SELECT %s, 0 WHERE %s NOT IN (SELECT name FROM sqlite_sequence)"):format(
-      name,
-      name
-    ),
     ("UPDATE sqlite_sequence SET seq = max(seq, %d) WHERE name = %s"):format(last - 1, name),
+    ("INSERT INTO sqlite_sequence SELECT %s, %d WHERE changes() = 0"):format(name, math.max(0, last - 1)),
   }
 end
 
