@@ -11,7 +11,8 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
-enum { IDLE_MILLIS = 100, FEW_BYTES = 4096, LOOPBACK_SEGMENT_BYTES = 16384, FIRST_WINDOW_BYTES = 65536 };
+enum { IDLE_MILLIS = 100, PACING_MILLIS = 10 };
+enum { FEW_BYTES = 4096, LOOPBACK_SEGMENT_BYTES = 16384, FIRST_WINDOW_BYTES = 65536 };
 
 /* The server sends each message by itself, and a packet costs it more than decoding a change. If the reader
  * pauses whenever it has caught up, the messages queue in the server's socket and share packets. */
@@ -80,11 +81,26 @@ static status take_keepalive(postgresql_log *self, log_bytes in, error *err)
     return send_status(self, err);
 }
 
+static int bytes_waiting(int socket)
+{
+    int bytes = 0;
+    return ioctl(socket, FIONREAD, &bytes) == 0 ? bytes : 0;
+}
+
+/* An empty socket does not tell: the server's kernel may be pacing its queue, and a pause for each window
+ * would then limit the stream. But queued messages come in large packets. */
+static bool has_caught_up(int socket)
+{
+    if (bytes_waiting(socket) >= FEW_BYTES)
+        return false;
+    (void)poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, PACING_MILLIS);
+    return bytes_waiting(socket) < LOOPBACK_SEGMENT_BYTES;
+}
+
 static status gather(postgresql_log *self, error *err)
 {
     PGconn *server = postgresql_server(self->base.connection);
-    int waiting = 0;
-    if (self->flowing && ioctl(PQsocket(server), FIONREAD, &waiting) == 0 && waiting < FEW_BYTES)
+    if (self->flowing && has_caught_up(PQsocket(server)))
         clock_sleep(GATHER_SECONDS);
     self->flowing = false;
     return PQconsumeInput(server) ? OK : postgresql_fail(server, NULL, err);
