@@ -10,7 +10,8 @@ local PostgreSQL = {}
 -- A table's own row type shares its name, so the names of types count too.
 local NAMES = [[
 SELECT nspname AS schema, name, kind, o.table FROM (
-  SELECT relnamespace, c.relname AS name, CASE WHEN c.relkind IN ('r', 'p') THEN 'table' WHEN c.relkind IN ('v', 'm') THEN 'view'
+  SELECT relnamespace, c.relname AS name,
+    CASE WHEN c.relkind IN ('r', 'p') THEN 'table' WHEN c.relkind IN ('v', 'm') THEN 'view'
       WHEN c.relkind = 'S' THEN 'sequence' WHEN c.relkind IN ('i', 'I') THEN 'index' ELSE 'type' END AS kind,
     (SELECT relname FROM pg_class WHERE oid = coalesce(
       (SELECT coalesce(pg_partition_root(indrelid), indrelid) FROM pg_index WHERE indexrelid = c.oid),

@@ -5,23 +5,25 @@
 #include "base/clock.h"
 
 #include <endian.h>
+#include <math.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
-enum { IDLE_MILLIS = 100, PACING_MILLIS = 10 };
-enum { FEW_BYTES = 4096, LOOPBACK_SEGMENT_BYTES = 16384, FIRST_WINDOW_BYTES = 65536 };
+enum { IDLE_MILLIS = 100, FEW_BYTES = 4096, LOOPBACK_SEGMENT_BYTES = 16384, FIRST_WINDOW_BYTES = 65536 };
 
 /* The server sends each message by itself, and a packet costs it more than decoding a change. If the reader
  * pauses whenever it has caught up, the messages queue in the server's socket and share packets. */
-static const double GATHER_SECONDS = 0.01;
+static const double GATHER_SECONDS = 0.01, BEHIND_SECONDS = 0.05;
 
 typedef struct postgresql_log {
     log_reader base;
     uint64_t confirmed;
-    bool flowing; /* a message has come since the last wait */
+    bool flowing;        /* a change has come since the last wait */
+    double sent_seconds; /* of the last change, by the server's clock */
+    double least_age;
 } postgresql_log;
 
 /* Messages queue only once this end is full, and Linux lets it grow to megabytes. A network needs that. On
@@ -47,6 +49,7 @@ static status open_log(connection *link, const parameter *parameters, uint64_t p
     postgresql_log *self = memory_zeroed(1, sizeof *self);
     self->base.connection = link;
     self->base.position = position;
+    self->least_age = INFINITY;
     *opened = &self->base;
     return OK;
 }
@@ -81,26 +84,22 @@ static status take_keepalive(postgresql_log *self, log_bytes in, error *err)
     return send_status(self, err);
 }
 
-static int bytes_waiting(int socket)
+/* The socket is also empty for a moment whenever the server's queue has yet to follow, and a pause for each
+ * window would limit the stream. The last message is then an old one, whatever the two clocks differ by. */
+static bool has_caught_up(postgresql_log *self, int socket)
 {
-    int bytes = 0;
-    return ioctl(socket, FIONREAD, &bytes) == 0 ? bytes : 0;
-}
-
-/* An empty socket does not tell: the server's kernel may be pacing its queue, and a pause for each window
- * would then limit the stream. But queued messages come in large packets. */
-static bool has_caught_up(int socket)
-{
-    if (bytes_waiting(socket) >= FEW_BYTES)
+    int waiting = 0;
+    if (ioctl(socket, FIONREAD, &waiting) != 0 || waiting >= FEW_BYTES)
         return false;
-    (void)poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, PACING_MILLIS);
-    return bytes_waiting(socket) < LOOPBACK_SEGMENT_BYTES;
+    double age = clock_seconds() - self->sent_seconds;
+    self->least_age = fmin(self->least_age, age);
+    return age - self->least_age < BEHIND_SECONDS;
 }
 
 static status gather(postgresql_log *self, error *err)
 {
     PGconn *server = postgresql_server(self->base.connection);
-    if (self->flowing && has_caught_up(PQsocket(server)))
+    if (self->flowing && has_caught_up(self, PQsocket(server)))
         clock_sleep(GATHER_SECONDS);
     self->flowing = false;
     return PQconsumeInput(server) ? OK : postgresql_fail(server, NULL, err);
@@ -121,7 +120,7 @@ static status receive(postgresql_log *self, char **message, int *size, error *er
 
 static status step(log_reader *log, log_listener *listener, error *err)
 {
-    enum { DATA_HEADER_BYTES = 24 };
+    enum { POSITIONS_BYTES = 16 };
     postgresql_log *self = (postgresql_log *)log;
     char *message = NULL;
     int size;
@@ -130,10 +129,12 @@ static status step(log_reader *log, log_listener *listener, error *err)
         TRY(postgresql_finish(postgresql_server(log->connection), NULL, NULL, err));
     if (size <= 0)
         return size == 0 ? OK : error_set(err, ERROR_CONNECTION, "the server ended the stream of changes");
-    self->flowing = true;
     log_bytes in = {(unsigned char *)message + 1, (unsigned char *)message + size, false};
-    if (*message != 'k')
-        (void)log_take(&in, DATA_HEADER_BYTES);
+    if (*message != 'k') {
+        (void)log_take(&in, POSITIONS_BYTES);
+        self->sent_seconds = (double)log_big_endian(&in, 8) / 1e6;
+        self->flowing = true;
+    }
     status outcome =
         *message == 'k' ? take_keepalive(self, in, err) : pgoutput_handle(log, listener, in, err);
     PQfreemem(message);
