@@ -40,6 +40,9 @@ Stream.__index = Stream
 -- applied, so batches grow, and net more, as far as the target is the slower end.
 local BATCH_SECONDS, FILE_SECONDS = 0.1, 5
 
+-- How often the reader then looks whether the target is free.
+local GLANCE_SECONDS = 0.005
+
 -- A lag is shown from here on.
 local BEHIND_SECONDS = 2
 
@@ -73,7 +76,8 @@ function Stream:read(batch)
     return self.capture:listen(event, batch.journal)
   end
   repeat
-    local place, failed = self.log:read(batch.journal, listen, BATCH_SECONDS, goal)
+    local seconds = math.max(GLANCE_SECONDS, began + BATCH_SECONDS - core.clock())
+    local place, failed = self.log:read(batch.journal, listen, seconds, goal)
     batch.place, batch.failed = place, failed
     local ripe = not self.applying and core.clock() - began >= enough
   until failed or ripe or place.full or goal and place.position >= goal or core.stop_asked()
