@@ -151,7 +151,7 @@
 ---@class NativeObject
 ---@field kind string
 ---@field schema? string
----@field name string
+---@field name? string only an object of a `table` may lack one
 ---@field table? {schema?: string, name: string} the relation that it belongs to
 ---@field definition string the source's text
 ---@field statements? string[] what recreates it; absent when nothing can

@@ -171,8 +171,10 @@ end
 local function finder(default_schema, ...)
   local exact, folded = {}, {}
   for _, object in ipairs(list.extend({}, ...)) do
-    local id, lowered = lookup.id(object), lookup.id { schema = object.schema, name = object.name:lower() }
-    exact[id], folded[lowered] = exact[id] or object, folded[lowered] or object
+    if object.name then
+      local id, lowered = lookup.id(object), lookup.id { schema = object.schema, name = object.name:lower() }
+      exact[id], folded[lowered] = exact[id] or object, folded[lowered] or object
+    end
   end
   return function(schema, name)
     local function among(objects, spelling)
