@@ -80,3 +80,4 @@ def test_coins_of_another_worth_are_announced_or_refused(migrate, local_database
     migrate("copy", source, target, "--verify").says("0 decimals, not 2", "t.prices")
     numbers.execute("CREATE TABLE t (id int, price int)", "INSERT INTO t VALUES (2, 100)")
     migrate("copy", numbers, target, "--if-exists", "append", status=2).says("t.price", "numeric")
+    migrate("verify", numbers, target, "--repair", status=2).says("t.price", "numeric")

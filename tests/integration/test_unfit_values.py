@@ -243,6 +243,7 @@ def test_a_type_that_would_cut_unseen_is_refused(migrate, source, target, held, 
     source.execute(f"CREATE TABLE t (v {held})", f"INSERT INTO t VALUES ({value})")
     target.execute(f"CREATE TABLE t (v {narrower})", f"INSERT INTO t VALUES ({value})")
     migrate("copy", source, target, "--if-exists", "truncate", status=2).says("t.v", "round or cut")
+    migrate("verify", source, target, "--repair", status=2).says("t.v", "round or cut")
     assert target.count("t") == 1
 
 

@@ -52,6 +52,9 @@ local function attempt(options, context)
   end
   local differing = report(plan, verify.compare(plan, present(plan, result), not options.repair), result)
   if options.repair and differing[1] then
+    for _, verdict in ipairs(differing) do
+      planning.check_columns(plan, verdict.mapping)
+    end
     list.extend(result.problems, verify.repair(plan, ledger, differing))
     result.repaired = true
   end

@@ -109,6 +109,15 @@ function planning.suspend(plan, mapping)
   mapping.suspending, mapping.restoring = plan.target:suspend(plan.job.control, mapping.target, mapping.objects)
 end
 
+---Has the target refuse the columns, of types that the plan did not choose, whose values it would alter.
+---@param plan Planner
+---@param mapping Mapping
+function planning.check_columns(plan, mapping)
+  for _, column in ipairs(mapping.columns) do
+    if column.cast or not mapping.creates then plan.target:check_column(mapping.target, column.target) end
+  end
+end
+
 ---Completes a plan.
 ---@param plan Planner
 ---@param ledger? Ledger of the run, which may be one that is resumed
@@ -132,9 +141,7 @@ function planning.finish(plan, ledger, thorough)
   for _, mapping in ipairs(plan.mappings) do
     local recorded = plan.resumed and ledger:get("table:" .. mapping.id)
     if mapping.creates then choose_columns(plan, mapping) end
-    for _, column in ipairs(mapping.action ~= "skip" and not options.schema_only and mapping.columns or {}) do
-      if column.cast or not mapping.creates then plan.target:check_column(mapping.target, column.target) end
-    end
+    if mapping.action ~= "skip" and not options.schema_only then planning.check_columns(plan, mapping) end
     if mapping.action == "replace" then parts.stage(plan, mapping.target) end
     if recorded then
       mapping.suspending, mapping.restoring = recorded.suspending, recorded.restoring
