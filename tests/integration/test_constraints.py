@@ -1,8 +1,7 @@
 """Indexes, constraints and collations: the target accepts and refuses the same rows, or the report says so."""
 import pytest
 
-from support.database import series
-from support.database import Index
+from support.database import Index, series
 from support.structure import assert_same_database
 from support.values import assert_same_tables
 
