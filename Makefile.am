@@ -16,6 +16,8 @@ libmigrate_a_SOURCES = \
 	src/base/error.h \
 	src/base/memory.c \
 	src/base/memory.h \
+	src/base/order.c \
+	src/base/order.h \
 	src/base/utf8.c \
 	src/base/utf8.h \
 	src/drivers/driver.c \

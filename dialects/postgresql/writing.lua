@@ -248,8 +248,9 @@ function PostgreSQL:fingerprint(alias, columns)
   end))
 end
 
+-- The driver fills in the column of that name.
 function PostgreSQL:update_counting(...)
-  return { ("WITH updated AS (%s RETURNING 1) SELECT count(*) FROM updated"):format(Base.update_from(self, ...)) }
+  return { Base.update_from(self, ...), "SELECT NULL AS _migrate_changed" }
 end
 
 local function joins(setting)

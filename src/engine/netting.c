@@ -1,11 +1,12 @@
 #include "engine/netting.h"
 
+#include "base/order.h"
+
 #include <stdlib.h>
 
 /* What a round has done under one key. */
 typedef struct entry {
     uint64_t hash;
-    int64_t order;         /* the first value of the key, if that is a number or a time */
     const value *identity; /* a row with the key */
     const value *removed;  /* the row that the target has under it */
     row_pair current;      /* the row that has it now, and the target's row that it stems from */
@@ -16,6 +17,15 @@ typedef struct entry {
 } entry;
 
 enum { FIRST_SLOTS = 1024, MOST_ENTRIES = 1 << 18 };
+
+/* In the order of their keys, rows lie all over the journal. Each is asked for this many rows early. */
+enum { AHEAD = 8, LINE_BYTES = 64, FETCHED_BYTES = 5 * LINE_BYTES };
+
+static void fetch(const value *row, size_t bytes)
+{
+    for (size_t offset = 0; row && offset < bytes; offset += LINE_BYTES)
+        __builtin_prefetch((const char *)row + offset);
+}
 
 static size_t entry_count(const netting *self)
 {
@@ -82,7 +92,8 @@ static entry *find_entry(netting *self, const change *made, const value *row)
     }
     entry *added = (void *)buffer_reserve(&self->entries, sizeof *added);
     *added = (entry){.hash = hash, .identity = row, .table = made->table, .width = (uint32_t)made->width};
-    added->order = key.of && !value_has_bytes(&row[*key.of]) ? row[*key.of].integer : 0;
+    ranked place = {key.of && !value_has_bytes(&row[*key.of]) ? row[*key.of].integer : 0, entry_count(self)};
+    buffer_add(&self->order, &place, sizeof place);
     self->entries.size += sizeof *added;
     self->slots[slot] = (uint32_t)entry_count(self);
     return added;
@@ -250,12 +261,6 @@ static status net(netting *self, const change *made, error *err)
     return OK;
 }
 
-static int by_order(const void *left, const void *right)
-{
-    const entry *a = left, *b = right;
-    return (a->order > b->order) - (a->order < b->order);
-}
-
 static void group_entry(netting *self, const entry *one)
 {
     const netting_rule *rule = &self->tables[one->table].rule;
@@ -279,11 +284,17 @@ static void group_entry(netting *self, const entry *one)
 /* A target finds and stores rows faster in the order of their keys. */
 static void group_entries(netting *self)
 {
-    if (entry_count(self) > 1)
-        qsort(self->entries.bytes, entry_count(self), sizeof(entry), by_order);
     const entry *entries = (const void *)self->entries.bytes;
-    for (size_t i = 0; i < entry_count(self); i++)
-        group_entry(self, &entries[i]);
+    ranked *order = (void *)self->order.bytes;
+    size_t count = entry_count(self);
+    order_by_rank(order, count);
+    for (size_t i = 0; i < count; i++) {
+        if (i + AHEAD + AHEAD < count) {
+            __builtin_prefetch(&entries[order[i + AHEAD + AHEAD].item].current);
+            fetch(entries[order[i + AHEAD].item].current.after, LINE_BYTES + LINE_BYTES);
+        }
+        group_entry(self, &entries[order[i].item]);
+    }
 }
 
 static void clear_round(netting *self)
@@ -293,7 +304,7 @@ static void clear_round(netting *self)
         self->tables[groups[i].table].last_group = 0;
         buffer_free(&groups[i].pairs);
     }
-    self->groups.size = self->entries.size = 0;
+    self->groups.size = self->entries.size = self->order.size = 0;
     self->cascading = false;
     arena_reset(&self->storage);
     resize_slots(self, FIRST_SLOTS);
@@ -351,6 +362,7 @@ void netting_free(netting *self)
     free(self->slots);
     buffer_free(&self->scratch);
     buffer_free(&self->entries);
+    buffer_free(&self->order);
     buffer_free(&self->groups);
     arena_free(&self->storage);
     *self = (netting){0};
@@ -378,8 +390,11 @@ static status read_rows(reader *cursor, batch *rows, error *err)
     (void)err;
     group_source *self = (group_source *)cursor->connection;
     const row_pair *pairs = (const void *)self->rows->pairs.bytes;
-    for (; self->given < self->rows->pairs.size / sizeof *pairs && !batch_is_full(rows); self->given++) {
+    size_t count = self->rows->pairs.size / sizeof *pairs;
+    for (; self->given < count && !batch_is_full(rows); self->given++) {
         const row_pair *pair = &pairs[self->given];
+        if (self->given + AHEAD < count)
+            fetch(pair[AHEAD].after ? pair[AHEAD].after : pair[AHEAD].before, FETCHED_BYTES);
         value *cells = batch_add_row(rows);
         for (size_t i = 0; i < rows->width; i++) {
             cells[i] = group_pick(pair, self->picks[i]);

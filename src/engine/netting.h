@@ -73,6 +73,7 @@ typedef struct netting {
     journal_piece changes;
     size_t offset; /* of the next change */
     buffer scratch, entries, groups;
+    buffer order; /* of the entries, by the first value of the key if that is a number or a time */
     uint32_t *slots;
     size_t slot_count;
     bool cascading; /* the round has a delete that cascades */

@@ -1,4 +1,5 @@
 /* Numbers, dates, text and JSON, against the C library where it has an answer. */
+#include "base/order.h"
 #include "base/utf8.h"
 #include "model/calendar.h"
 #include "model/json.h"
@@ -154,6 +155,23 @@ static void rows_hash_by_value_and_place(void **state)
     }
 }
 
+static void ranks_are_sorted_and_equals_keep_their_order(void **state)
+{
+    (void)state;
+    for (size_t count = 0; count < 400; count++) {
+        ranked items[400];
+        int64_t ranks[400], mask = count % 3 ? random_integer() : -1;
+        for (size_t i = 0; i < count; i++)
+            items[i] = (ranked){ranks[i] = random_integer() & mask, i};
+        order_by_rank(items, count);
+        for (size_t i = 0; i < count; i++) {
+            assert_int_equal(items[i].rank, ranks[items[i].item]);
+            assert_true(i == 0 || items[i - 1].rank < items[i].rank ||
+                        (items[i - 1].rank == items[i].rank && items[i - 1].item < items[i].item));
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -165,6 +183,7 @@ int main(void)
         cmocka_unit_test(text_is_valid_exactly_when_jansson_takes_it),
         cmocka_unit_test(documents_hash_by_their_meaning),
         cmocka_unit_test(rows_hash_by_value_and_place),
+        cmocka_unit_test(ranks_are_sorted_and_equals_keep_their_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

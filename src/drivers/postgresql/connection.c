@@ -58,9 +58,19 @@ static void give_rows(const PGresult *result, row_sink *sink)
     free(names);
 }
 
+/* SQL has no function for the rows that the last statement changed, and RETURNING slows an UPDATE by a
+ * twentieth. So a result whose column has this name gives that number. */
+static const char *const changed_name[] = {"_migrate_changed"};
+
+static bool asks_for_changed(const PGresult *result)
+{
+    return PQnfields(result) == 1 && strcmp(PQfname(result, 0), *changed_name) == 0;
+}
+
 status postgresql_finish(PGconn *server, row_sink *sink, uint64_t *affected, error *err)
 {
     status outcome = OK;
+    value changed = value_of_integer(VALUE_INTEGER, 0);
     for (PGresult *result; (result = PQgetResult(server)); PQclear(result)) {
         ExecStatusType state = PQresultStatus(result);
         if (state == PGRES_COPY_IN || state == PGRES_COPY_OUT || state == PGRES_COPY_BOTH) {
@@ -71,11 +81,15 @@ status postgresql_finish(PGconn *server, row_sink *sink, uint64_t *affected, err
         }
         if (state == PGRES_FATAL_ERROR && outcome == OK)
             outcome = postgresql_fail(server, result, err);
+        else if (state == PGRES_TUPLES_OK && sink && asks_for_changed(result))
+            sink->take(sink, changed_name, &changed, 1);
         else if (state == PGRES_TUPLES_OK && sink)
             give_rows(result, sink);
-        else if (affected)
-            *affected = strtoull(PQcmdTuples(result), NULL, 10);
+        else
+            changed.integer = strtoll(PQcmdTuples(result), NULL, 10);
     }
+    if (affected)
+        *affected = (uint64_t)changed.integer;
     if (outcome != OK && PQstatus(server) == CONNECTION_BAD)
         err->kind = ERROR_CONNECTION;
     return outcome;
