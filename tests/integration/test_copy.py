@@ -125,8 +125,9 @@ def test_rows_of_any_sizes_arrive_through_inserts_of_many_batches(migrate, sourc
     source.execute("CREATE TABLE t (id int PRIMARY KEY, v text)",
                    f"INSERT INTO t SELECT n, REPEAT('x', {size}) FROM {series(40000)}")
     with target.server.changed(local_infile=0, max_allowed_packet=1 << 20), Proxy(target.server, 0.003) as proxy:
+        before = int(target.rows("SHOW GLOBAL STATUS LIKE 'Questions'")[0][1])
         migrate("copy", source, target.url_with(port=proxy.port))
-        assert proxy.requests < 200
+        assert int(target.rows("SHOW GLOBAL STATUS LIKE 'Questions'")[0][1]) - before < 200
     assert_same_tables(source, target)
 
 

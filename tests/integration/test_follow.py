@@ -1,5 +1,6 @@
 """follow: rows, values and their way into each kind of target."""
 import json
+import re
 import signal
 
 import pytest
@@ -61,6 +62,20 @@ def test_an_update_arrives_whatever_the_target_has_under_its_key(migrate, source
     target.execute("DELETE FROM t WHERE id = 3")
     source.execute("UPDATE t SET n = n + 1")
     assert assert_followed(migrate, source, target).tables["t"]["updates"] == 3
+
+
+@pytest.mark.routes(source="postgresql", target="postgresql")
+def test_updates_arrive_in_place_at_the_first_try(migrate, source, target):
+    source.execute("CREATE TABLE t (id int PRIMARY KEY, n int)", f"INSERT INTO t SELECT n, 0 FROM {series(5000)}")
+    catch_up(migrate, source, target)
+    for delay_seconds, changed in (0, 5000), (0.003, 5):
+        source.execute(f"UPDATE t SET n = n + 1 WHERE id <= {changed}")
+        requests = []
+        with Proxy(target.server, delay_seconds) as proxy:
+            proxy.watch(lambda number, data, link: requests.append(data))
+            catch_up(migrate, source, target.url_with(port=proxy.port, sslmode="disable"))
+        assert set(re.findall(rb'(UPDATE|DELETE)[A-Z ]+"public"\."t"', b"".join(requests))) == {b"UPDATE"}
+        assert_same_tables(source, target, ["t"])
 
 
 @pytest.mark.routes(source="mysql postgresql", target="postgresql sqlite", unlike=True, ring=True)

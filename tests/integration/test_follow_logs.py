@@ -132,6 +132,16 @@ def test_an_added_column_is_followed(migrate, source, target):
     migrate("verify", source, target)
 
 
+@pytest.mark.routes(source="postgresql", target="postgresql")
+def test_an_added_column_is_not_loaded_into_a_type_that_would_cut_it(migrate, source, target):
+    start(migrate, source, target)
+    target.execute("ALTER TABLE t ADD span interval day")
+    source.execute("ALTER TABLE t ADD span interval", "INSERT INTO t VALUES (3, 'y', '1 day 1 hour')")
+    catch_up(migrate, source, target, status=1).says("t.span", "round or cut")
+    target.execute("ALTER TABLE t ALTER span TYPE interval")
+    assert_followed(migrate, source, target)
+
+
 @pytest.mark.routes(source="mysql postgresql", target="sqlite")
 @pytest.mark.parametrize("change, later", [
     ("ALTER TABLE t RENAME COLUMN a TO b", "INSERT INTO t VALUES (4, 'z')"),
@@ -293,6 +303,24 @@ def test_an_idle_source_releases_its_log_and_state_clear_drops_the_slot(migrate,
     migrate("state", "clear", target, "--source", source)
     assert source.rows(f"SELECT 1 {slots} UNION SELECT 1 FROM pg_publication") == []
     assert_same_tables(source, target)
+
+
+@pytest.mark.routes(source="postgresql")
+def test_the_source_keeps_its_log_until_a_crash_of_the_target_cannot_lose_the_changes(migrate, source, private_server):
+    server = private_server("postgresql", wal_writer_delay="10s")
+    target = server.create_database()
+    start(migrate, source, target)
+    run = migrate.start("follow", source, target)
+    source.execute("INSERT INTO t VALUES (3, 'y')")
+    run.wait_until(lambda: target.count("t") == 3)
+    source.execute("INSERT INTO t VALUES (4, 'z')")
+    passed = source.value("SELECT pg_current_wal_lsn()")
+    run.wait_until(lambda: source.value(f"SELECT confirmed_flush_lsn >= '{passed}' FROM pg_replication_slots "
+                                        "WHERE database = current_database()"))
+    run.kill()
+    server.restart(crash=True)
+    target.disconnect()
+    assert_followed(migrate, source, target)
 
 
 @POSTGRESQL

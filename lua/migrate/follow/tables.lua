@@ -5,6 +5,7 @@ local failure = require "migrate.failure"
 local json = require "migrate.json"
 local list = require "migrate.list"
 local lookup = require "migrate.lookup"
+local planning = require "migrate.plan"
 
 ---The item `followed:ID`.
 ---@class Entry
@@ -181,6 +182,7 @@ function tables.load(plan, ledger, capture)
   existing.adopt(plan, plan.job.control, all)
   for _, followed in ipairs(all) do
     choose_columns(capture, followed)
+    planning.check_columns(plan, followed)
   end
   return all
 end
