@@ -135,16 +135,23 @@ function Log:discard()
   write(self, { "DROP PUBLICATION IF EXISTS " .. self.source:quote_name(self.name) })
 end
 
+---A partition is published with its root, but only its own entry keeps it from being set to UNLOGGED.
+local function members(self)
+  local names = {}
+  for name, layout in pairs(self.shapes) do
+    list.extend(names, { name }, list.pluck(layout.leaves, "name"))
+  end
+  return table.concat(names, ", ONLY ")
+end
+
 -- The slot is a temporary one until the target has a record of it, so that none is ever left behind unknown.
 function Log:snapshot(connection, _, count)
   local source, names = self.source, list.keys(self.shapes)
   self:discard()
-  write(self, {
-    ("CREATE PUBLICATION %s FOR TABLE ONLY %s"):format(
-      source:quote_name(self.name),
-      table.concat(names, ", ONLY ")
-    ),
-  })
+  write(self, { ("CREATE PUBLICATION %s FOR TABLE ONLY %s"):format(source:quote_name(self.name), members(self)) })
+  for _, layout in pairs(self.shapes) do
+    layout.republished = nil -- that was of the one before
+  end
   self.founder = connect_as_replica(self)
   self.passing_slot = self.name .. "_" .. self.founder:execute("SELECT pg_backend_pid()")[1][1]
   local slot = self.founder:execute(
@@ -226,11 +233,15 @@ function Log:backlog(position)
   return tonumber(self.connection:execute("SELECT pg_current_wal_insert_lsn() - '0/0'")[1][1]) - position
 end
 
+local function describe(followed, change)
+  return ("%s has changed in the source: %s"):format(followed.name, change)
+end
+
 local function react(self, followed, layout)
-  local change = shapes.change(followed.layout, layout)
+  local change = shapes.change(self, followed.layout, layout)
   if change then
-    local id = core.hash(followed.name .. change):sub(1, 8)
-    self:stop_unless_accepted(id, ("%s has changed in the source: %s"):format(followed.name, change))
+    local id = core.hash(followed.name .. change .. shapes.fingerprint(layout)):sub(1, 8)
+    self:stop_unless_accepted(id, describe(followed, change))
   end
   layout.since, layout.gone = self:head(), not layout.oid or nil
   if change and layout.oid and layout.leaves[1] and not layout.leaves[1].published then
@@ -243,12 +254,13 @@ function Log:inspect()
   for i, layout in ipairs(shapes.read(self, list.pluck(self.tables, "source"))) do
     local followed = self.tables[i]
     local old = followed.layout
-    if shapes.change(old, layout) or #layout.columns > #old.columns or #layout.leaves > #old.leaves then
+    local change = shapes.change(self, old, layout)
+    if change or #layout.columns > #old.columns or #layout.leaves > #old.leaves then
       return function()
         react(self, followed, layout)
-      end
+      end, change and describe(followed, change)
     end
-    old.file, old.columns = layout.file, layout.columns
+    old.file, old.columns, old.leaves, old.types = layout.file, layout.columns, layout.leaves, layout.types
   end
 end
 

@@ -103,6 +103,7 @@ end
 
 ---Looks for changes to the tables that the log does not show.
 ---@return fun()? react to be called once the log has been applied up to a `head` taken after this
+---@return string? change what `react` will stop at, which may also be why a row fails before that
 function Capture:inspect() end
 
 ---Ends the reading, so that a table takes a new layout once all that precedes it has been applied. The

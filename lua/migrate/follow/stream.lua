@@ -194,8 +194,9 @@ end
 
 ---What must be done at some position ahead, if the source's catalog has changed.
 function Stream:look_ahead()
-  local react = not self.awaited and self.capture:inspect()
-  self.awaited = react and { react = react, position = self.capture:head() } or self.awaited
+  if self.awaited then return end
+  local react, change = self.capture:inspect()
+  self.awaited = react and { react = react, change = change, position = self.capture:head() }
 end
 
 ---Reads one batch while the other is applied. Gives the one that was read.
@@ -267,5 +268,8 @@ return function(job, ledger, capture, all, log)
     stored_at = core.clock(),
     reported = { at = core.clock(), changes = ledger:get("follow").changes },
   }, Stream)
-  return self:run()
+  local failed, caught_up = failure.catch(self.run, self)
+  local change = failed and failed.kind ~= "replan" and self.awaited and self.awaited.change
+  if change and not failed.message:find(change, 1, true) then failed.message = failed.message .. "; also, " .. change end
+  return failed and error(failed, 0) or caught_up
 end

@@ -1,0 +1,100 @@
+"""follow: DDL in PostgreSQL, which its log does not show."""
+import pytest
+
+from test_follow import assert_followed, catch_up
+from test_follow_logs import acceptance
+
+pytestmark = [pytest.mark.logged, pytest.mark.routes(source="postgresql", target="sqlite")]
+
+PLAIN = ["CREATE TABLE t (id int PRIMARY KEY, v int)", "INSERT INTO t VALUES (1, 1)"]
+PARTED = ["CREATE TABLE t (id int PRIMARY KEY, v int) PARTITION BY RANGE (id)",
+          "CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (5)", "INSERT INTO t VALUES (1, 1)"]
+WIDENED = ["CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)", "ALTER TABLE t ADD v int DEFAULT 1"]
+TYPED = ["CREATE TYPE mood AS ENUM ('low')", "CREATE DOMAIN moods AS mood[]", "CREATE TYPE pair AS (m moods, n int)",
+         "CREATE TABLE t (id int PRIMARY KEY, v pair[])", "INSERT INTO t VALUES (1, ARRAY[('{low}', 1)::pair])"]
+HIGH = "FOR VALUES FROM (5) TO (10)"
+USING = "ALTER TABLE t ALTER v TYPE int USING v * 100"
+
+
+def publication(action):
+    return f"DO $$ BEGIN EXECUTE 'ALTER PUBLICATION ' || (SELECT pubname FROM pg_publication) || ' {action}'; END $$"
+
+
+UNSEEN = {
+    "label": (TYPED, ["ALTER TYPE mood RENAME VALUE 'low' TO 'sad'"], "mood was altered"),
+    "attribute": (TYPED, ["ALTER TYPE pair DROP ATTRIBUTE n"], "pair was altered"),
+    "using": (PLAIN, [USING], "v was rewritten"),
+    "using in partitions": (PARTED, [USING], "v was rewritten"),
+    "using on an added column": (WIDENED, [USING], "v was rewritten"),
+    "using without a default": ([*WIDENED, "ALTER TABLE t ALTER v DROP DEFAULT"], [USING], "v was rewritten"),
+    "attached again": (PARTED, ["ALTER TABLE t DETACH PARTITION low", "UPDATE low SET v = 9",
+                                "ALTER TABLE t ATTACH PARTITION low DEFAULT"], "low was detached and attached"),
+    "filled and attached at once": (PARTED, ["BEGIN", "CREATE TABLE high (LIKE t)", "INSERT INTO high VALUES (6, 6)",
+                                             f"ALTER TABLE t ATTACH PARTITION high {HIGH}", "COMMIT"],
+                                    "high was attached"),
+    "a branch": (PARTED, ["CREATE TABLE branch (LIKE t) PARTITION BY RANGE (id)",
+                          "CREATE TABLE high PARTITION OF branch DEFAULT", "INSERT INTO branch VALUES (6, 6)",
+                          f"ALTER TABLE t ATTACH PARTITION branch {HIGH}"], "high was attached"),
+    "unlogged at first": (PARTED, [f"CREATE UNLOGGED TABLE high PARTITION OF t {HIGH}", "INSERT INTO t VALUES (6, 6)",
+                                   "ALTER TABLE high SET LOGGED"], "high is new, and was rewritten"),
+    "published again": (PLAIN, [publication("DROP TABLE t"), "UPDATE t SET v = 9", publication("ADD TABLE t")],
+                        "publication was altered"),
+    "fewer operations": (PLAIN, [publication("SET (publish = insert)"), "UPDATE t SET v = 9",
+                                 publication("SET (publish = ''insert, update, delete, truncate'')")],
+                         "publication was altered"),
+}
+
+HARMLESS = {
+    "vacuum": (WIDENED, ["VACUUM FULL t"]),
+    "vacuum of partitions": (PARTED, ["VACUUM FULL t", "TRUNCATE t", "INSERT INTO t VALUES (2, 2)"]),
+    "attached, then filled": (PARTED, ["BEGIN", "CREATE TABLE high (LIKE t)",
+                                       f"ALTER TABLE t ATTACH PARTITION high {HIGH}", "INSERT INTO t VALUES (6, 6)",
+                                       "COMMIT"]),
+    "under an old branch": ([*PARTED, "CREATE TABLE branch (LIKE t) PARTITION BY RANGE (id)",
+                             f"ALTER TABLE t ATTACH PARTITION branch {HIGH}",
+                             "CREATE TABLE five PARTITION OF branch FOR VALUES FROM (5) TO (6)"],
+                            ["CREATE TABLE rest PARTITION OF branch DEFAULT", "INSERT INTO t VALUES (6, 6)"]),
+    "another table's type": ([*PLAIN, "CREATE TYPE mood AS ENUM ()"], ["ALTER TYPE mood ADD VALUE 'low'"]),
+}
+
+
+@pytest.mark.parametrize("case", UNSEEN)
+def test_what_changes_rows_past_the_log_stops_the_run(migrate, source, target, case):
+    before, change, cause = UNSEEN[case]
+    source.execute(*before)
+    catch_up(migrate, source, target)
+    source.execute(*change)
+    catch_up(migrate, source, target, status=1).says("t has changed", cause, "--restart")
+    catch_up(migrate, source, target, "--restart")
+    catch_up(migrate, source, target)
+    migrate("verify", source, target)
+
+
+@pytest.mark.parametrize("case", HARMLESS)
+def test_what_hides_no_rows_does_not(migrate, source, target, case):
+    before, change = HARMLESS[case]
+    source.execute(*before)
+    catch_up(migrate, source, target)
+    source.execute(*change)
+    catch_up(migrate, source, target)
+    assert target.rows("SELECT * FROM t ORDER BY id") == source.rows("SELECT * FROM t ORDER BY id")
+
+
+def test_a_followed_partition_cannot_leave_the_log(migrate, source, target):
+    source.execute(*PARTED)
+    catch_up(migrate, source, target)
+    assert not source.accepts("ALTER TABLE low SET UNLOGGED")
+
+
+@pytest.mark.routes(source="postgresql", target="postgresql")
+def test_each_new_label_is_accepted_by_itself(migrate, source, target):
+    source.execute("CREATE TYPE mood AS ENUM ('low')", "CREATE TABLE t (id int PRIMARY KEY, v mood)")
+    catch_up(migrate, source, target)
+    accepted = ()
+    for number, label in enumerate(["high", "higher"]):
+        change = f"ALTER TYPE mood ADD VALUE '{label}'"
+        source.execute(change, f"INSERT INTO t VALUES ({number}, '{label}')")
+        catch_up(migrate, source, target, *accepted, status=1).says(label, "mood was altered")
+        target.execute(change)
+        accepted = acceptance(catch_up(migrate, source, target, *accepted, status=1))
+        assert_followed(migrate, source, target, *accepted)
