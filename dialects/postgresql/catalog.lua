@@ -122,16 +122,16 @@ local NEXT_VALUE = "SELECT %s AS oid, last_value::numeric + CASE WHEN is_called 
 local ACTIONS = { r = "RESTRICT", c = "CASCADE", n = "SET NULL", d = "SET DEFAULT" }
 
 ---Runs queries in one round trip, with every name that they print qualified and money as the C locale
----spells it. `$` stands for the oids.
+---spells it. If there are `oids`, `$` stands for them, and the queries must hold no user's text.
 ---@param connection Connection
 ---@param queries string[]
 ---@param oids? string[]
 ---@return Row[][] results
 function PostgreSQL:catalog_rows(connection, queries, oids)
   local statements, results = { "SET search_path = pg_catalog", "SET lc_monetary = 'C'" }, {}
+  local array = oids and ("('{%s}'::oid[])"):format(table.concat(oids, ","))
   for _, query in ipairs(queries) do
-    local array = ("('{%s}'::oid[])"):format(table.concat(oids or {}, ","))
-    list.extend(statements, { "SELECT 1 AS next_result", (query:gsub("%(%$%)", array)) })
+    list.extend(statements, { "SELECT 1 AS next_result", array and query:gsub("%(%$%)", array) or query })
   end
   list.extend(statements, { "RESET search_path", not self.is_target and "RESET lc_monetary" or nil })
   for _, row in ipairs(connection:execute(statements)) do

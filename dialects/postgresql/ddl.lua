@@ -83,6 +83,17 @@ local function storage(object)
   return options and "WITH (" .. options .. ")"
 end
 
+function PostgreSQL:create_partition(partition, parent)
+  return list.words(
+    "CREATE TABLE",
+    self:qualify(partition),
+    "PARTITION OF",
+    self:qualify(parent),
+    partition.bound,
+    partition.key and "PARTITION BY " .. partition.key
+  )
+end
+
 function PostgreSQL:create_table(relation)
   local create = Base.create_table(self, relation)[1]
   return list.extend(
@@ -103,14 +114,7 @@ function PostgreSQL:create_table(relation)
     },
     list.map(relation.partitions or {}, function(partition)
       local parent = partition.parent == relation and relation or passing(relation, partition.parent)
-      return list.words(
-        "CREATE TABLE",
-        self:qualify(passing(relation, partition)),
-        "PARTITION OF",
-        self:qualify(parent),
-        partition.bound,
-        partition.key and "PARTITION BY " .. partition.key
-      )
+      return self:create_partition(list.merge(partition, passing(relation, partition)), parent)
     end),
     comments(self, "TABLE", relation)
   )

@@ -24,6 +24,12 @@ local function adapt_identity(self, column, planner)
   )
 end
 
+local function place_partition(partition, relation, source, planner)
+  local schema = (partition.schema == source.schema or planner.options.target_schema) and relation.schema
+    or partition.schema
+  return list.merge(partition, { schema = schema, name = planner:claim(schema, partition.name) })
+end
+
 local function adapt_partitions(self, relation, planner)
   local source = relation.source
   if
@@ -43,15 +49,30 @@ local function adapt_partitions(self, relation, planner)
   end
   local renamed = { [self:qualify(source)] = relation }
   relation.partitions = list.map((relation.native or {}).partitions or {}, function(partition)
-    local schema = (partition.schema == source.schema or planner.options.target_schema) and relation.schema
-      or partition.schema
-    renamed[self:qualify(partition)] = list.merge(partition, {
-      schema = schema,
-      name = planner:claim(schema, partition.name),
-      parent = renamed[self:qualify(partition.parent)],
-    })
-    return renamed[self:qualify(partition)]
+    local placed = place_partition(partition, relation, source, planner)
+    placed.parent, renamed[self:qualify(partition)] = renamed[self:qualify(partition.parent)], placed
+    return placed
   end)
+end
+
+-- Partitions are matched by their bounds, as their names may differ.
+function PostgreSQL:missing_partitions(relation, source, planner)
+  if not (planner.like and source.partitioning and relation.partitioning == source.partitioning) then return {} end
+  local function slot(parent, partition)
+    return list.words(self:qualify(parent), partition.bound, partition.key)
+  end
+  local unmatched, placed = {}, { [self:qualify(source)] = relation }
+  for _, partition in ipairs(relation.native.partitions or {}) do
+    unmatched[slot(partition.parent, partition)] = partition
+  end
+  local missing = list.map(source.native.partitions or {}, function(partition)
+    local parent = placed[self:qualify(partition.parent)]
+    local found = unmatched[slot(parent, partition)]
+    local own = found or place_partition(partition, relation, source, planner)
+    placed[self:qualify(partition)], unmatched[slot(parent, partition)] = own, nil
+    return not found and { name = self:label(own), sql = self:create_partition(own, parent) }
+  end)
+  return next(unmatched) and {} or missing
 end
 
 ---Each enum column has a type of its own, and a foreign key cannot link two such.

@@ -29,7 +29,8 @@ SELECT c.oid, c.relfilenode AS file, (
         AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
       WHERE indrelid = l.oid AND indisvalid AND indimmediate
         AND CASE l.relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END)) ORDER BY l.oid)
-  FROM pg_class l WHERE l.relkind <> 'p' AND (l.oid = c.oid OR l.oid IN (SELECT relid FROM pg_partition_tree(c.oid)))
+  FROM pg_class l
+  WHERE l.relkind <> 'p' AND l.oid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)))
   ) AS leaves, (
   SELECT string_agg(part, ', ' ORDER BY part COLLATE "C") FROM (
     SELECT pg_get_indexdef(indexrelid) AS part FROM pg_index WHERE indrelid = c.oid AND indisvalid
@@ -46,7 +47,8 @@ SELECT c.oid, c.relfilenode AS file, (
     (SELECT json_agg(concat_ws(' ', attname, attnum, atttypid) ORDER BY attnum) FROM pg_attribute
       WHERE attrelid = typrelid AND attnum > 0))) ORDER BY used.oid)
   FROM used WHERE used.oid <> c.reltype) AS types
-FROM pg_class c WHERE c.oid = to_regclass(%s)]]
+FROM unnest(ARRAY[%s]::text[]) WITH ORDINALITY AS wanted (name, place)
+  LEFT JOIN pg_class c ON c.oid = to_regclass(wanted.name) ORDER BY place]]
 
 -- Rows that a transaction gave a table before it made that a partition are not in the log.
 local EARLY_ROWS = [[
@@ -59,14 +61,11 @@ WHERE i.inhrelid IN (SELECT relid FROM pg_partition_ancestors(%d)) AND r.cmin::t
 function shapes.read(capture, relations)
   local source = capture.source
   local publication = source:quote_text(capture.name)
-  local results = source:catalog_rows(
-    capture.connection,
-    list.map(relations, function(relation)
-      return SHAPE:format(publication, publication, source:quote_text(source:qualify(relation)))
-    end)
-  )
-  return list.map(results, function(rows)
-    local row = rows[1] or {}
+  local names = list.map(relations, function(relation)
+    return source:qualify(relation)
+  end)
+  local query = SHAPE:format(publication, publication, source:quote_texts(names))
+  return list.map(source:catalog_rows(capture.connection, { query })[1], function(row)
     return {
       oid = tonumber(row.oid),
       file = row.file,

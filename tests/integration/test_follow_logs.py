@@ -281,8 +281,7 @@ def test_partitions_are_followed_as_their_root(migrate, source, target):
     catch_up(migrate, source, target)
     source.execute("INSERT INTO t VALUES (3, 'gone')", "TRUNCATE t", "INSERT INTO t VALUES (1, 'x'), (2, 'y')",
                    "UPDATE t SET id = 11 WHERE id = 1")
-    if target.engine != "postgresql":
-        source.execute("CREATE TABLE rest PARTITION OF t DEFAULT", "INSERT INTO t VALUES (50, 'z')")
+    source.execute("CREATE TABLE rest PARTITION OF t DEFAULT", "INSERT INTO t VALUES (50, 'z')")
     catch_up(migrate, source, target)
     assert target.rows("SELECT * FROM t ORDER BY id") == source.rows("SELECT * FROM t ORDER BY id")
     source.execute("TRUNCATE low")

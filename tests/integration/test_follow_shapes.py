@@ -98,3 +98,35 @@ def test_each_new_label_is_accepted_by_itself(migrate, source, target):
         target.execute(change)
         accepted = acceptance(catch_up(migrate, source, target, *accepted, status=1))
         assert_followed(migrate, source, target, *accepted)
+
+
+PARTITIONS = "SELECT relname, pg_get_expr(relpartbound, oid) FROM pg_class WHERE relpartbound IS NOT NULL ORDER BY 2, 1"
+
+
+@pytest.mark.routes(source="postgresql", target="postgresql")
+def test_new_partitions_are_created_in_the_target(migrate, source, target):
+    source.execute(*PARTED)
+    catch_up(migrate, source, target)
+    source.execute(f"CREATE TABLE branch PARTITION OF t {HIGH} PARTITION BY LIST (id)",
+                   "CREATE TABLE six PARTITION OF branch FOR VALUES IN (6)", "INSERT INTO t VALUES (6, 6)",
+                   "CREATE TABLE later PARTITION OF t FOR VALUES FROM (10) TO (20)")
+    catch_up(migrate, source, target).says("added the partition six")
+    assert target.rows(PARTITIONS) == source.rows(PARTITIONS)
+    assert target.rows("SELECT * FROM six") == [(6, 6)]
+
+
+@pytest.mark.routes(source="postgresql", target="postgresql")
+def test_a_target_keeps_partitions_of_its_own(migrate, source, target):
+    source.execute(*PARTED)
+    target.execute(PARTED[0], "CREATE TABLE whole PARTITION OF t DEFAULT")
+    catch_up(migrate, source, target, "--data-only")
+    source.execute(f"CREATE TABLE high PARTITION OF t {HIGH}", "INSERT INTO t VALUES (6, 6)")
+    catch_up(migrate, source, target, "--data-only")
+    assert target.rows("SELECT * FROM whole ORDER BY id") == [(1, 1), (6, 6)]
+
+
+def test_a_name_is_not_taken_for_a_placeholder(migrate, source, target):
+    source.execute('CREATE TABLE "price ($)" (id int PRIMARY KEY)')
+    catch_up(migrate, source, target)
+    source.execute('INSERT INTO "price ($)" VALUES (1)')
+    assert_followed(migrate, source, target)

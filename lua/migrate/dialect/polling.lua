@@ -61,6 +61,15 @@ function Dialect:add_columns(relation, columns)
   end)
 end
 
+---The partitions that a table lacks of its source's; none if it is partitioned in a way of its own.
+---@param _relation Relation as the target's catalog has it
+---@param _source Relation
+---@param _planner Planner
+---@return {name: string, sql: string}[]
+function Dialect:missing_partitions(_relation, _source, _planner)
+  return {}
+end
+
 ---Moves a table's counters past the numbers that its rows have brought, where the engine does not. A counter
 ---that the account may not set stays as it is, and does not stop the statements that follow.
 ---@param _relation Relation

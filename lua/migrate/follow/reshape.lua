@@ -1,4 +1,4 @@
--- Giving a followed table the columns that it has come to have in the source.
+-- Giving a followed table the columns and partitions that it has come to have in the source.
 local columns = require "migrate.plan.columns"
 local failure = require "migrate.failure"
 local flows = require "migrate.run.flows"
@@ -78,6 +78,19 @@ local function widen(plan, mapping, relation, entry, column)
   plan.job.context.progress:say(("added %s%s"):format(label, lesser and ", without its default or NOT NULL" or ""))
 end
 
+---Without one, its rows go to the default partition, or stop the run.
+local function add_partitions(plan, mapping, relation)
+  local control = plan.job.control
+  for _, partition in ipairs(plan.target:missing_partitions(relation, mapping.source, plan)) do
+    local failed = failure.catch(control.execute, control, partition.sql)
+    if failed and failure.is_passing(failed) then error(failed, 0) end
+    plan.job.context.progress:say(
+      failed and ("cannot add the partition %s: %s"):format(partition.name, failed.message)
+        or "added the partition " .. partition.name
+    )
+  end
+end
+
 ---After a change that the user has accepted, the table is as the catalog has it now.
 local function refreshed(capture, mapping, entry)
   local now = tables.describe(capture, mapping.source)
@@ -110,6 +123,7 @@ function reshape.grant(plan, ledger, capture, wish)
   for _, column in ipairs(added) do
     widen(plan, mapping, relation, entry, column)
   end
+  add_partitions(plan, mapping, relation)
   ledger:put { [item] = entry }
 end
 
