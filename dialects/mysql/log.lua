@@ -263,10 +263,24 @@ local function follow_change(self, event, meaning)
   self:reshape(pending, list.merge(layout, { changed_at = event.position }), true)
 end
 
+-- A longer statement is no DDL, and its hexadecimal might not fit a packet.
+local CONVERTED_BYTES = 1 << 20
+
+---A statement is logged in the character set of its client, names and all.
+local function as_utf8(self, text, collation)
+  if #text > CONVERTED_BYTES or not text:find "[\128-\255]" then return text end
+  local query = "SELECT CHARACTER_SET_NAME FROM information_schema.COLLATIONS WHERE ID = %d"
+  local charset = (self.connection:execute(query:format(collation))[1] or { "binary" })[1]
+  if charset == "binary" or charset:find "^utf8" then return text end
+  local conversion = "SELECT CONVERT(CONVERT(%s USING %s) USING utf8mb4)"
+  return self.connection:execute(conversion:format(self.source:quote_bytes(text), charset))[1][1] or text
+end
+
 function Log:listen(event, journal)
   if event.event == "table" then return bind(self, event) end
   if event.event == "prepare" then return prepare(self, event, journal) end
   if control(self, event, journal) or event.position < self.applied then return nil end
+  event.text = as_utf8(self, event.text, event.collation)
   local meaning = statements.read(event.text, event.database, self.source, self.tables, self.find)
   if meaning and meaning.kind == "truncate" then
     journal:add_truncate(meaning.tables[1].number, event.position)

@@ -83,6 +83,17 @@ local function storage(object)
   return options and "WITH (" .. options .. ")"
 end
 
+local function create_enums(self, columns)
+  return list.map(columns, function(column)
+    return column.own_enum
+      and ("CREATE TYPE %s AS ENUM (%s)"):format(self:qualify(column.own_enum), self:quote_texts(column.type.labels))
+  end)
+end
+
+function PostgreSQL:add_columns(relation, columns)
+  return list.extend(create_enums(self, columns), Base.add_columns(self, relation, columns))
+end
+
 function PostgreSQL:create_partition(partition, parent)
   return list.words(
     "CREATE TABLE",
@@ -98,13 +109,7 @@ function PostgreSQL:create_table(relation)
   local create = Base.create_table(self, relation)[1]
   return list.extend(
     row_types.creating(relation),
-    list.map(relation.columns, function(column)
-      return column.own_enum
-        and ("CREATE TYPE %s AS ENUM (%s)"):format(
-          self:qualify(column.own_enum),
-          self:quote_texts(column.type.labels)
-        )
-    end),
+    create_enums(self, relation.columns),
     {
       list.words(
         native_of(relation).unlogged and "CREATE UNLOGGED" .. create:sub(7) or create,

@@ -94,6 +94,18 @@ function Log:stand_in(column)
   return column.generated and ("CAST(%s AS %s)"):format(column.generated.expression, column.native_type)
 end
 
+-- The rows that were there have the default that the column was added with, which need not be today's.
+local FILLED = [[
+SELECT bool_and((attmissingval::text::text[])[1] IS NOT DISTINCT FROM %s) FROM pg_attribute
+WHERE attname = %s AND attrelid IN (%s)]]
+
+function Log:has_filled_with_default(column, layout, before)
+  local default = column.default and ("format('%%s', CAST(%s AS %s))"):format(column.default, column.native_type)
+  local leaves = table.concat(list.extend({ 0 }, list.pluck(before.leaves, "oid")), ", ")
+  local query = FILLED:format(default or "NULL", self.source:quote_text(column.name), leaves)
+  return not (layout.reworked and not default) and self.connection:execute(query)[1][1] ~= "f"
+end
+
 local function connect_as_replica(self)
   local source = self.source
   local replica = source:extend {
@@ -244,6 +256,7 @@ local function react(self, followed, layout)
     self:stop_unless_accepted(id, describe(followed, change))
   end
   layout.since, layout.gone = self:head(), not layout.oid or nil
+  layout.reworked = followed.entry.unfilled and followed.layout.reworked or shapes.is_reworked(followed.layout, layout)
   if change and layout.oid and layout.leaves[1] and not layout.leaves[1].published then
     self:lost(("%s is not in the publication %s"):format(followed.name, self.name))
   end

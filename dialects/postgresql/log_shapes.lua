@@ -7,7 +7,7 @@ local list = require "migrate.list"
 local shapes = {}
 
 -- What was done and undone between two looks shows in the transaction that wrote a row of the catalog:
--- * Rewriting a table with USING changes its values unseen. It shows as a new file and a newly written column.
+-- * A column that is written anew may have had other values, by USING, or another name in the log.
 -- * A partition's ties lead to the root. One that is later than its table may have brought rows.
 -- * The publication and its list of tables are written at once, and `republished` if either is again.
 local SHAPE = [[
@@ -88,29 +88,22 @@ local function by(field, items)
   return found
 end
 
-local function has_new_file(old, new)
-  local now = by("oid", new.leaves)
-  return new.file ~= old.file
-    or list.find(old.leaves, function(leaf)
-      return leaf.file and now[leaf.oid] and now[leaf.oid].file ~= leaf.file
-    end)
-end
-
 ---Any rewrite, such as VACUUM FULL, writes a column whose first values were in the catalog. USING also renews
 ---its default, so it cannot be ruled out if there is none.
-local function is_rewritten(was, is)
-  return is.written ~= was.written and not (was.filled_with and was.default_oid and was.default_oid == is.default_oid)
+local function is_altered(was, is)
+  local vacuumed = was.filled_with and not is.filled_with and was.default_oid and was.default_oid == is.default_oid
+  return is.written ~= was.written and not vacuumed
 end
 
 local function column_change(old, new)
-  local now, moved = by("number", new.columns), has_new_file(old, new)
+  local now = by("number", new.columns)
   for _, was in ipairs(old.columns) do
     local is = now[was.number]
     local change = not is and "was dropped"
       or is.name ~= was.name and "was renamed to " .. is.name
       or (is.oid ~= was.oid or is.modifier ~= was.modifier) and "has another type"
       or is.rules ~= was.rules and "has another default or NOT NULL"
-      or moved and is_rewritten(was, is) and "was rewritten"
+      or is_altered(was, is) and "was altered"
     if change then return ("its column %s %s"):format(was.name, change) end
   end
 end
@@ -170,11 +163,29 @@ function shapes.change(capture, old, new)
     or nil
 end
 
+local function dropped_columns(layout)
+  return (layout.columns[#layout.columns] or { number = 0 }).number - #layout.columns
+end
+
+---Whether added columns may have values that neither the log nor the catalog tells of, as the table was
+---rewritten, or one was dropped and added again.
+---@param old Layout
+---@param new Layout
+---@return boolean
+function shapes.is_reworked(old, new)
+  local now = by("oid", new.leaves)
+  local moved = list.find(old.leaves, function(leaf)
+    return leaf.file and now[leaf.oid] and now[leaf.oid].file ~= leaf.file
+  end)
+  return moved ~= nil or new.file ~= old.file or dropped_columns(new) > dropped_columns(old)
+end
+
 ---Tells a change from a later one that is described in the same words.
 ---@param layout Layout
 ---@return string
 function shapes.fingerprint(layout)
-  return list.words(layout.parts, layout.republished, table.unpack(list.pluck(layout.types, "parts")))
+  local parts = { layout.parts, layout.republished }
+  return table.concat(list.extend(parts, list.pluck(layout.columns, "written"), list.pluck(layout.types, "parts")), " ")
 end
 
 return shapes

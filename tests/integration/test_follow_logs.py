@@ -132,6 +132,23 @@ def test_an_added_column_is_followed(migrate, source, target):
     migrate("verify", source, target)
 
 
+@pytest.mark.routes(source="mysql", target="postgresql mysql")
+def test_an_added_enum_is_followed(migrate, source, target):
+    start(migrate, source, target)
+    source.execute("ALTER TABLE t ADD e enum('a', 'b') NOT NULL", "INSERT INTO t VALUES (3, 'y', 'b')")
+    assert_followed(migrate, source, target)
+
+
+@MYSQL
+@pytest.mark.parametrize("charset, name", [("latin1", "é"), ("sjis", "ソ")])
+def test_statements_are_read_in_their_client_s_character_set(migrate, source, target, charset, name):
+    source.execute(f"CREATE TABLE `{name}` (id int PRIMARY KEY)", f"INSERT INTO `{name}` VALUES (1)")
+    catch_up(migrate, source, target)
+    script = f"TRUNCATE `{name}`; ALTER TABLE `{name}` ADD `{name}` int; INSERT INTO `{name}` VALUES (2, 3)"
+    source.run_script(script, charset)
+    assert_followed(migrate, source, target)
+
+
 @pytest.mark.routes(source="postgresql", target="postgresql")
 def test_an_added_column_is_not_loaded_into_a_type_that_would_cut_it(migrate, source, target):
     start(migrate, source, target)

@@ -12,6 +12,7 @@ PARTED = ["CREATE TABLE t (id int PRIMARY KEY, v int) PARTITION BY RANGE (id)",
 WIDENED = ["CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)", "ALTER TABLE t ADD v int DEFAULT 1"]
 TYPED = ["CREATE TYPE mood AS ENUM ('low')", "CREATE DOMAIN moods AS mood[]", "CREATE TYPE pair AS (m moods, n int)",
          "CREATE TABLE t (id int PRIMARY KEY, v pair[])", "INSERT INTO t VALUES (1, ARRAY[('{low}', 1)::pair])"]
+KEYLESS = ["CREATE TABLE t (id int, v int)", "INSERT INTO t VALUES (1, 1)", "ALTER TABLE t REPLICA IDENTITY FULL"]
 HIGH = "FOR VALUES FROM (5) TO (10)"
 USING = "ALTER TABLE t ALTER v TYPE int USING v * 100"
 
@@ -23,10 +24,12 @@ def publication(action):
 UNSEEN = {
     "label": (TYPED, ["ALTER TYPE mood RENAME VALUE 'low' TO 'sad'"], "mood was altered"),
     "attribute": (TYPED, ["ALTER TYPE pair DROP ATTRIBUTE n"], "pair was altered"),
-    "using": (PLAIN, [USING], "v was rewritten"),
-    "using in partitions": (PARTED, [USING], "v was rewritten"),
-    "using on an added column": (WIDENED, [USING], "v was rewritten"),
-    "using without a default": ([*WIDENED, "ALTER TABLE t ALTER v DROP DEFAULT"], [USING], "v was rewritten"),
+    "using": (PLAIN, [USING], "v was altered"),
+    "using in partitions": (PARTED, [USING], "v was altered"),
+    "using on an added column": (WIDENED, [USING], "v was altered"),
+    "using without a default": ([*WIDENED, "ALTER TABLE t ALTER v DROP DEFAULT"], [USING], "v was altered"),
+    "renamed and back": (PLAIN, ["ALTER TABLE t RENAME v TO w", "UPDATE t SET w = 9", "ALTER TABLE t RENAME w TO v"],
+                         "v was altered"),
     "attached again": (PARTED, ["ALTER TABLE t DETACH PARTITION low", "UPDATE low SET v = 9",
                                 "ALTER TABLE t ATTACH PARTITION low DEFAULT"], "low was detached and attached"),
     "filled and attached at once": (PARTED, ["BEGIN", "CREATE TABLE high (LIKE t)", "INSERT INTO high VALUES (6, 6)",
@@ -54,6 +57,12 @@ HARMLESS = {
                              f"ALTER TABLE t ATTACH PARTITION branch {HIGH}",
                              "CREATE TABLE five PARTITION OF branch FOR VALUES FROM (5) TO (6)"],
                             ["CREATE TABLE rest PARTITION OF branch DEFAULT", "INSERT INTO t VALUES (6, 6)"]),
+    "added twice": (PLAIN, ["ALTER TABLE t ADD w int", "UPDATE t SET w = 3", "ALTER TABLE t DROP w",
+                            "ALTER TABLE t ADD w int"]),
+    "added and rewritten": (PLAIN, ["ALTER TABLE t ADD w int", "UPDATE t SET w = 3",
+                                    "ALTER TABLE t ALTER w TYPE int USING NULLIF(w, 3)"]),
+    "added without a key": (KEYLESS, ["""ALTER TABLE t ADD a int, ADD b bool DEFAULT true, ADD c text DEFAULT 'a "b"'""",
+                                      "ALTER TABLE t ADD d varchar(9) NOT NULL DEFAULT ''"]),
     "another table's type": ([*PLAIN, "CREATE TYPE mood AS ENUM ()"], ["ALTER TYPE mood ADD VALUE 'low'"]),
 }
 
@@ -78,6 +87,26 @@ def test_what_hides_no_rows_does_not(migrate, source, target, case):
     source.execute(*change)
     catch_up(migrate, source, target)
     assert target.rows("SELECT * FROM t ORDER BY id") == source.rows("SELECT * FROM t ORDER BY id")
+
+
+@pytest.mark.parametrize("changes", [
+    ["ALTER TABLE t ADD w int", "ALTER TABLE t ALTER w SET DEFAULT 5"],
+    ["ALTER TABLE t ADD w int DEFAULT 1", "ALTER TABLE t ALTER w SET DEFAULT 15"],
+    ["ALTER TABLE t ADD w int DEFAULT 1", "ALTER TABLE t ALTER w DROP DEFAULT", "VACUUM FULL t"]])
+def test_rows_without_a_key_do_not_get_a_later_default(migrate, source, target, changes):
+    source.execute(*KEYLESS)
+    catch_up(migrate, source, target)
+    source.execute(*changes)
+    catch_up(migrate, source, target, status=1).says("t.w was added", "--restart")
+
+
+@pytest.mark.routes(source="postgresql", target="postgresql")
+def test_an_added_column_brings_its_types(migrate, source, target):
+    source.execute(*PLAIN)
+    catch_up(migrate, source, target)
+    source.execute(*TYPED[:3], "ALTER TABLE t ADD m mood NOT NULL DEFAULT 'low', ADD p pair",
+                   "INSERT INTO t (id, p) VALUES (2, ('{low}', 1))")
+    assert_followed(migrate, source, target)
 
 
 def test_a_followed_partition_cannot_leave_the_log(migrate, source, target):

@@ -11,6 +11,7 @@ local list = require "migrate.list"
 ---@class Layout
 ---@field columns Column[] all that the table has
 ---@field since? integer up to this position, rows may still come without the newest columns
+---@field reworked? boolean those may have values that are neither their defaults nor in the log
 
 ---A setting or a grant that is missing, or a table that cannot be followed.
 ---@class Obstacle
@@ -82,6 +83,15 @@ end
 ---@param _column Column
 ---@return string?
 function Capture:stand_in(_column) end
+
+---Whether a column that was added gave the rows that were there the constant default that it has now, or NULL.
+---@param _column Column
+---@param _layout Layout with the column
+---@param _before Layout without it
+---@return boolean
+function Capture:has_filled_with_default(_column, _layout, _before)
+  return true
+end
 
 ---Whether the rows that foreign keys change are missing from the log.
 ---@return boolean

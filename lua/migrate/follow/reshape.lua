@@ -15,13 +15,11 @@ local function is_constant(default)
 end
 
 ---Whether the rows that were there have the column's default, as they will in the target.
-local function fills_alike(column, layout)
-  local filled = (list.named(layout.columns, column.name) or {}).filled_with -- as the text of an array
+local function fills_alike(column, capture, wish)
   if column.target.generated then return true end
-  if not column.default then return column.nullable and not (filled or column.generated or column.identity) end
-  return column.target.default
-    and is_constant(column.default)
-    and column.default:gsub("''", "'"):find((filled or ""):match '^{?"?(.-)"?}?$', 1, true)
+  local plain = not column.default and column.nullable and not (column.generated or column.identity)
+  return (plain or column.default and column.target.default and is_constant(column.default))
+    and capture:has_filled_with_default(column, wish.layout, wish.table.layout)
 end
 
 local function define(plan, mapping, column)
@@ -52,10 +50,13 @@ local function add(plan, relation, column)
     column.default, column.generated, column.nullable = nil, nil, true
     failed = attempt()
   end
+  if failed and not failure.is_passing(failed) then
+    failed.hint = "remove the cause in the target, or add the column there; the same command then goes on"
+  end
   if failed then error(failed, 0) end
 end
 
-local function widen(plan, mapping, relation, entry, column)
+local function widen(plan, mapping, relation, entry, column, is_filled)
   local label = plan:part_label(mapping.source, column)
   local stored, target = tables.describe_column(column), define(plan, mapping, column)
   stored.target = { name = target.name, like = target.like }
@@ -67,7 +68,7 @@ local function widen(plan, mapping, relation, entry, column)
     return
   elseif entry.key and not target.generated then
     entry.unfilled = list.extend(entry.unfilled or {}, { column.name })
-  elseif not (entry.accepted or fills_alike(column, entry.layout)) then
+  elseif not (entry.accepted or is_filled(column)) then
     failure.raise(
       "other",
       ("%s was added, and without a key the values that it gave the rows cannot be fetched"):format(label),
@@ -76,6 +77,17 @@ local function widen(plan, mapping, relation, entry, column)
   end
   local lesser = not is_there and (target.nullable and not column.nullable or column.default and not target.default)
   plan.job.context.progress:say(("added %s%s"):format(label, lesser and ", without its default or NOT NULL" or ""))
+end
+
+---Creates the types that are newer than the copy. One that is refused matters only to a column that needs it.
+local function add_types(plan)
+  local control = plan.job.control
+  for _, object in ipairs(plan.like and plan.schema.objects or {}) do
+    if object.kind == "type" and object.early and object.statements and not plan:find(object) then
+      local failed = failure.catch(control.execute, control, object.statements)
+      if failed and failure.is_passing(failed) then error(failed, 0) end
+    end
+  end
 end
 
 ---Without one, its rows go to the default partition, or stop the run.
@@ -119,9 +131,13 @@ function reshape.grant(plan, ledger, capture, wish)
     return list.named(wish.layout.columns, column.name) and not list.named(entry.columns, column.name)
   end)
   local relation = tables.find_target(plan, entry)
+  local function is_filled(column)
+    return fills_alike(column, capture, wish)
+  end
   plan.refused = {}
+  if added[1] then add_types(plan) end
   for _, column in ipairs(added) do
-    widen(plan, mapping, relation, entry, column)
+    widen(plan, mapping, relation, entry, column, is_filled)
   end
   add_partitions(plan, mapping, relation)
   ledger:put { [item] = entry }
@@ -140,7 +156,7 @@ function reshape.fill(job, followed, options)
   if not added[1] then return end
   local read = job.hooks.row and followed.columns or list.extend({}, followed.key, added)
   local stage = stages.new(target, followed, "added", read)
-  local plain = not job.hooks.row and not list.pluck(flows.targets(added), "default")[1]
+  local plain = not (job.hooks.row or followed.layout.reworked or list.pluck(flows.targets(added), "default")[1])
   local condition = plain
     and list.join(added, " OR ", function(column)
       return source:value_of(column) .. " IS NOT NULL"

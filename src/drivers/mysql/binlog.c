@@ -164,13 +164,32 @@ static bool starts_with(value text, const char *word, bool whole)
     return (whole ? text.size == size : text.size >= size) && memcmp(text.bytes, word, size) == 0;
 }
 
+/* The collation in which a statement's client wrote, or 0. Only these few variables precede it. */
+static uint64_t client_collation(log_bytes variables)
+{
+    enum { FLAGS = 0, SQL_MODE = 1, AUTO_INCREMENT = 3, CHARSET = 4, CATALOG = 6 };
+    while (log_left(variables) > 0) {
+        uint64_t code = log_little_endian(&variables, 1);
+        if (code == FLAGS || code == AUTO_INCREMENT)
+            (void)log_take(&variables, 4);
+        else if (code == SQL_MODE || code == CATALOG)
+            (void)log_take(&variables, code == SQL_MODE ? 8 : log_little_endian(&variables, 1));
+        else
+            return code == CHARSET ? log_little_endian(&variables, 2) : 0;
+    }
+    return 0;
+}
+
 static status take_query(maria_binlog *self, log_listener *listener, unsigned type, log_bytes in, error *err)
 {
-    static const char *const names[] = {"event", "database", "text"};
+    static const char *const names[] = {"event", "database", "text", "collation"};
     (void)log_take(&in, 8); /* its thread, and the time it took */
     uint64_t name_size = log_little_endian(&in, 1);
     (void)log_take(&in, 2);
-    (void)log_take(&in, log_little_endian(&in, 2) + (type == EXECUTE_LOAD_QUERY ? 13 : 0));
+    uint64_t variables_size = log_little_endian(&in, 2);
+    (void)log_take(&in, type == EXECUTE_LOAD_QUERY ? 13 : 0);
+    value collation =
+        value_of_integer(VALUE_INTEGER, (int64_t)client_collation(log_take(&in, variables_size)));
     value database = take_name(&in, name_size);
     if (in.overrun || (type == QUERY_COMPRESSED && !maria_inflate(&self->inflated, in)))
         return malformed("a statement", err);
@@ -178,8 +197,8 @@ static status take_query(maria_binlog *self, log_listener *listener, unsigned ty
     bool begins = starts_with(text, "BEGIN", true) || starts_with(text, "XA START ", false);
     bool commits = starts_with(text, "COMMIT", true);
     if (!begins && !commits)
-        TRY(listener->tell(listener, names, (value[]){log_word("statement"), database, text}, COUNT_OF(names),
-                           NULL, err));
+        TRY(listener->tell(listener, names, (value[]){log_word("statement"), database, text, collation},
+                           COUNT_OF(names), NULL, err));
     self->open = begins || (self->open && !commits && !starts_with(text, "ROLLBACK", true));
     return OK;
 }

@@ -91,12 +91,12 @@ class Database(database.Database):
                                max_allowed_packet=1 << 30, sql_mode="ANSI_QUOTES,STRICT_ALL_TABLES",
                                init_command="SET time_zone = '+00:00'")
 
-    def run_script(self, script):
+    def run_script(self, script, charset="utf8mb4"):
         client = "mariadb" if IS_MARIADB else pathlib.Path(PREFIX, "bin", "mysql")
         return server.run_checked(
-            [client, "--no-defaults", "--batch", "--skip-column-names", "--default-character-set=utf8mb4",
+            [client, "--no-defaults", "--batch", "--skip-column-names", f"--default-character-set={charset}",
              f"--socket={self.server.socket}", f"--user={USER}", self.name],
-            input=script, env=server.client_environment(MYSQL_PWD=PASSWORD))
+            input=script, encoding=charset.removesuffix("mb4"), env=server.client_environment(MYSQL_PWD=PASSWORD))
 
     def create_reader(self, tables):
         self.execute(f"CREATE USER {self.reader} IDENTIFIED BY '{PASSWORD}'",
