@@ -91,10 +91,11 @@ function Reading:alter(clause, position)
 end
 
 function Reading:mentions(clause, wanted)
-  return list.find(clause, function(token, position)
-    if token.kind == "group" then return self:mentions(token, wanted) end
-    return clause:word_at(position + 1) == "." and wanted(token.value)
-  end)
+  for position, token in ipairs(clause) do
+    if token.kind == "group" and self:mentions(token, wanted) then return true end
+    if token.value and clause:word_at(position + 1) == "." and wanted(token.value) then return true end
+  end
+  return false
 end
 
 function Reading:meaning(clause, tables, is_source)

@@ -54,6 +54,11 @@ local function identity_of(relation, layout)
   return not other and names[1] and lookup.stored(relation, names) or nil
 end
 
+---"s" for a stored generated column, "v" for a virtual one.
+local function generation(column)
+  return column.rules:match "^%S+ %S* ([sv]) "
+end
+
 function Log:obstacles(relations)
   local found = {}
   local function add(problem, remedy)
@@ -64,13 +69,21 @@ function Log:obstacles(relations)
   for i, layout in ipairs(shapes.read(self, relations)) do
     self.shapes[self.source:qualify(relations[i])] = layout
     local identity = identity_of(relations[i], layout)
+    local virtual = list.find(layout.columns, function(column)
+      return generation(column) == "v"
+    end)
     for _, leaf in ipairs(layout.leaves) do
       local function alter(problem, action)
         add(leaf.name .. " " .. problem, ("ALTER TABLE %s %s;"):format(leaf.name, action))
       end
       if not leaf.logged then alter("is not logged", "SET LOGGED") end
       if not leaf.owned then alter("can only be published by its owner", "OWNER TO " .. role) end
-      if not identity and leaf.identity ~= "f" then
+      if virtual and (leaf.identity == "f" or not identity) then
+        add(
+          leaf.name .. " has a virtual column; publishing its whole rows would break its updates",
+          "give it a primary key and REPLICA IDENTITY DEFAULT, or leave it out with --exclude"
+        )
+      elseif not identity and leaf.identity ~= "f" then
         alter("has no key that the log would carry; publishing it would break its updates", "REPLICA IDENTITY FULL")
       end
     end
@@ -160,7 +173,13 @@ end
 function Log:snapshot(connection, _, count)
   local source, names = self.source, list.keys(self.shapes)
   self:discard()
-  write(self, { ("CREATE PUBLICATION %s FOR TABLE ONLY %s"):format(source:quote_name(self.name), members(self)) })
+  write(self, {
+    list.words(
+      ("CREATE PUBLICATION %s FOR TABLE ONLY %s"):format(source:quote_name(self.name), members(self)),
+      -- From version 18, an update fails if a column of the replica identity is not published.
+      source.version >= 180000 and "WITH (publish_generated_columns = stored)"
+    ),
+  })
   for _, layout in pairs(self.shapes) do
     layout.republished = nil -- that was of the one before
   end
@@ -294,15 +313,17 @@ local function field_of(self, followed, name)
   }
 end
 
+---Whether the log has generated columns depends on the server and the publication. They are not read from it.
 local function is_as_known(layout, described)
-  local stored = list.filter(layout.columns, function(column)
-    return not column.rules:find "^%S+ %S* [sv] "
-  end)
-  return #stored == #described
-    and not list.find(described, function(part)
-      local column = list.named(stored, part[1])
-      return not column or column.oid ~= part[2] or column.modifier ~= part[3]
-    end)
+  local lacking = list.set(list.filter(layout.columns, function(column)
+    return not generation(column)
+  end))
+  for _, part in ipairs(described) do
+    local column = list.named(layout.columns, part[1])
+    if not column or column.oid ~= part[2] or column.modifier ~= part[3] then return false end
+    lacking[column] = nil
+  end
+  return not next(lacking)
 end
 
 ---A partition that is newer than the layouts belongs to the root that it has now. If it has none, its rows

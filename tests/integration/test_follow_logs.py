@@ -239,6 +239,16 @@ def test_compressed_events_are_read_and_statements_stop_the_run(migrate, source,
 
 
 @MYSQL
+def test_a_statement_of_another_database_stops_the_run_only_if_it_names_ours(migrate, source, target, new_database):
+    start(migrate, source, target)
+    other = new_database("mysql", logged=True)
+    other.execute("CREATE TABLE t (n double)", "SET binlog_format = STATEMENT", "UPDATE t SET t.n = (t.n + 1.5)")
+    catch_up(migrate, source, target)
+    other.execute(f"UPDATE ({source.name}.t) SET a = 'y'")
+    catch_up(migrate, source, target, status=1).says("binlog_format")
+
+
+@MYSQL
 def test_documents_are_spelled_as_the_server_spells_them(migrate, source, target):
     source.execute("CREATE TABLE t (id int PRIMARY KEY, v json)")
     catch_up(migrate, source, target)

@@ -109,6 +109,27 @@ def test_an_added_column_brings_its_types(migrate, source, target):
     assert_followed(migrate, source, target)
 
 
+@pytest.mark.routes(source="postgresql", target="postgresql sqlite")
+@pytest.mark.parametrize("key", ["", "PRIMARY KEY"])
+def test_generated_columns_in_a_replica_identity_break_no_update(migrate, source, target, key):
+    source.execute(f"CREATE TABLE t (v int, twice int GENERATED ALWAYS AS (v * 2) STORED {key})",
+                   "ALTER TABLE t REPLICA IDENTITY FULL", "INSERT INTO t VALUES (1), (2)")
+    catch_up(migrate, source, target)
+    source.execute("UPDATE t SET v = 7 WHERE v = 1", "DELETE FROM t WHERE v = 2")
+    assert_followed(migrate, source, target)
+
+
+def test_whole_rows_with_a_virtual_column_are_not_published(migrate, source, target):
+    if not source.accepts("CREATE TABLE t (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) VIRTUAL)"):
+        pytest.skip("virtual columns came with PostgreSQL 18")
+    source.execute("ALTER TABLE t REPLICA IDENTITY FULL", "INSERT INTO t VALUES (1)")
+    catch_up(migrate, source, target, status=2).says("virtual column", "REPLICA IDENTITY DEFAULT")
+    source.execute("UPDATE t SET id = 2", "ALTER TABLE t REPLICA IDENTITY DEFAULT")
+    catch_up(migrate, source, target)
+    source.execute("UPDATE t SET id = 3")
+    assert_followed(migrate, source, target)
+
+
 def test_a_followed_partition_cannot_leave_the_log(migrate, source, target):
     source.execute(*PARTED)
     catch_up(migrate, source, target)
