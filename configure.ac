@@ -1,4 +1,4 @@
-AC_INIT([migrate], [0.3.0])
+AC_INIT([migrate], [0.3.1])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_SRCDIR([src/cli/main.c])
 AC_CONFIG_HEADERS([config.h])

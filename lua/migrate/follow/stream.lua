@@ -99,8 +99,9 @@ function Stream:load(batch, options_for, draft, item)
   function feed.options_for(followed)
     local options = options_for(followed.name, item)
     local reject = options.reject
-    function options.reject(...)
-      reject(...)
+    function options.reject(row, reason, hint)
+      -- The columns have their types by now.
+      reject(row, reason, hint:find "type.*%-%-cast" and "widen the target's column, or let it hold NULL" or hint)
       rejected[followed] = (rejected[followed] or 0) + 1
     end
     return options
@@ -270,6 +271,8 @@ return function(job, ledger, capture, all, log)
   }, Stream)
   local failed, caught_up = failure.catch(self.run, self)
   local change = failed and failed.kind ~= "replan" and self.awaited and self.awaited.change
-  if change and not failed.message:find(change, 1, true) then failed.message = failed.message .. "; also, " .. change end
+  if change and not failed.message:find(change, 1, true) then
+    failed.message = failed.message .. "; also, " .. change
+  end
   return failed and error(failed, 0) or caught_up
 end
