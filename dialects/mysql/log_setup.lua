@@ -1,5 +1,7 @@
 -- What MySQL and MariaDB must have before their binary log can be followed, and where that log is.
+local expressions = require "dialects.mysql.log_expressions"
 local failure = require "migrate.failure"
+local list = require "migrate.list"
 local values = require "dialects.mysql.log_values"
 
 local setup = {}
@@ -117,6 +119,7 @@ function setup.obstacles(capture, relations)
   check_settings(capture, variables, add)
   check_grants(capture, variables, relations, add)
   for _, relation in ipairs(relations) do
+    list.extend(found, expressions.obstacles(capture.source, relation))
     if relation.native.versioned then
       add(relation.name .. " is system-versioned", "leave it out with --exclude")
     end

@@ -108,7 +108,7 @@ function values.field(capture, stored, column)
   return field
 end
 
-local CASTS = { date = "DATE", duration = "TIME(6)", datetime = "DATETIME(6)", instant = "DATETIME(6)" }
+local CASTS = { date = "DATE", duration = "TIME(%d)", datetime = "DATETIME(%d)", instant = "DATETIME(%d)" }
 
 ---@param source Dialect
 ---@param column Column
@@ -123,7 +123,7 @@ function values.literal(source, column, value)
     return source:write_expression(column, source:quote_bytes(value)) or source:quote_bytes(value)
   end
   local text = source:quote_text(CASTS[kind] and value:gsub("%+00:00$", "") or value)
-  return CASTS[kind] and ("CAST(%s AS %s)"):format(text, CASTS[kind])
+  return CASTS[kind] and ("CAST(%s AS %s)"):format(text, CASTS[kind]:format(column.type.precision or 6))
     or kind == "bits" and source:write_expression(column, text)
     or column.type.normalized and ("CAST(%s AS JSON)"):format(text)
     or column.charset and list.words(

@@ -70,7 +70,9 @@ function PostgreSQL:missing_partitions(relation, source, planner)
     local found = unmatched[slot(parent, partition)]
     local own = found or place_partition(partition, relation, source, planner)
     placed[self:qualify(partition)], unmatched[slot(parent, partition)] = own, nil
-    return not found and { name = self:label(own), sql = self:create_partition(own, parent) }
+    if found then return nil end
+    local schema = not planner:find({ name = own.schema }, { schema = true }) and self:create_schema(own.schema)
+    return { name = self:label(own), sql = list.extend(schema or {}, { self:create_partition(own, parent) }) }
   end)
   return next(unmatched) and {} or missing
 end

@@ -34,7 +34,8 @@ SELECT c.oid, c.relfilenode AS file, (
   ) AS leaves, (
   SELECT string_agg(part, ', ' ORDER BY part COLLATE "C") FROM (
     SELECT pg_get_indexdef(indexrelid) AS part FROM pg_index WHERE indrelid = c.oid AND indisvalid
-    UNION SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = c.oid AND contype <> 'n'
+    UNION SELECT pg_get_constraintdef(oid) FROM pg_constraint
+      WHERE conrelid = c.oid AND contype <> 'n' AND conparentid = 0
     UNION SELECT tgname FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal) AS parts) AS parts, (
   SELECT p.xmin || '/' || r.xmin FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
   WHERE prrelid = c.oid AND pubname = %s AND NOT p.xmin = r.xmin) AS republished, (

@@ -27,8 +27,8 @@ def test_a_hook_may_not_change_a_key_that_is_all_the_log_has(migrate, source, ta
 
 @POSTGRESQL
 def test_a_hook_may_not_read_what_the_log_leaves_out(migrate, source, target):
-    source.execute("CREATE TABLE t (id int PRIMARY KEY, n int, body text)", "ALTER TABLE t ALTER body SET STORAGE EXTERNAL",
-                   "INSERT INTO t VALUES (1, 0, REPEAT('x', 9000))")
+    source.execute("CREATE TABLE t (id int PRIMARY KEY, n int, body text)",
+                   "ALTER TABLE t ALTER body SET STORAGE EXTERNAL", "INSERT INTO t VALUES (1, 0, REPEAT('x', 9000))")
     migrate.write("hooks.lua", "return { row = function(row) row.n = #(row.body or '') end }")
     catch_up(migrate, source, target, "--script", "hooks.lua")
     source.execute("UPDATE t SET n = 1")
@@ -102,6 +102,29 @@ def test_columns_that_the_log_cannot_give_are_listed(migrate, source, target):
     source.execute("CREATE TABLE t (id int PRIMARY KEY, a text CHARACTER SET ujis)")
     versioned = source.accepts("CREATE TABLE v (n int) WITH SYSTEM VERSIONING")
     catch_up(migrate, source, target, status=2).says("t.a", "ujis", *["v is system-versioned"] * versioned)
+
+
+ODD = ["CREATE TABLE t (id int PRIMARY KEY, e enum('z', 'a'), s set('x', 'y'), y year, z int(4) zerofill, w datetime, "
+       "d time(2))",
+       "INSERT INTO t VALUES (1, 'a', 'y', 2001, 7, '2020-01-01', '10:00:00.5'), (2, 'z', 'x', 1999, 1234, NULL, NULL)"]
+
+
+@MYSQL
+def test_a_condition_that_logged_values_would_meet_otherwise_is_refused(migrate, source, target):
+    source.execute(ODD[0])
+    for condition in "e = 2", "1 < t.e", "(`E` NOT IN (1))", "id AND s & 2", "y = 1", "z LIKE '0%'", "LENGTH(z) = 4":
+        catch_up(migrate, source, target, "--where", condition, status=2).says(condition, "logged values")
+
+
+@MYSQL
+def test_other_conditions_select_the_same_rows_from_the_log(migrate, source, target):
+    source.execute(ODD[0])
+    condition = ("e = 'a' AND FIND_IN_SET('y', s) AND y = 2001 AND z < 9 AND LPAD(z + 0, 4, '0') = '0007' "
+                 "AND w LIKE '%:00' AND CONCAT(d) = '10:00:00.50'")
+    catch_up(migrate, source, target, "--where", condition)
+    source.execute(ODD[1])
+    catch_up(migrate, source, target, "--where", condition)
+    assert target.values("SELECT id FROM t") == source.values(f"SELECT id FROM t WHERE {condition}") == [1]
 
 
 @MYSQL

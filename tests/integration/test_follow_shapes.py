@@ -61,8 +61,10 @@ HARMLESS = {
                             "ALTER TABLE t ADD w int"]),
     "added and rewritten": (PLAIN, ["ALTER TABLE t ADD w int", "UPDATE t SET w = 3",
                                     "ALTER TABLE t ALTER w TYPE int USING NULLIF(w, 3)"]),
-    "added without a key": (KEYLESS, ["""ALTER TABLE t ADD a int, ADD b bool DEFAULT true, ADD c text DEFAULT 'a "b"'""",
-                                      "ALTER TABLE t ADD d varchar(9) NOT NULL DEFAULT ''"]),
+    "added without a key": (KEYLESS, ["""ALTER TABLE t ADD a int, ADD b text DEFAULT 'a "b"'""",
+                                      "ALTER TABLE t ADD c bool DEFAULT true, ADD d varchar(9) NOT NULL DEFAULT ''"]),
+    "a partition that is referred to": ([*PARTED, "CREATE TABLE c (id int PRIMARY KEY REFERENCES t)"],
+                                        [f"CREATE TABLE high PARTITION OF t {HIGH}", "INSERT INTO t VALUES (6, 6)"]),
     "another table's type": ([*PLAIN, "CREATE TYPE mood AS ENUM ()"], ["ALTER TYPE mood ADD VALUE 'low'"]),
 }
 
@@ -159,7 +161,7 @@ def test_new_partitions_are_created_in_the_target(migrate, source, target):
     catch_up(migrate, source, target)
     source.execute(f"CREATE TABLE branch PARTITION OF t {HIGH} PARTITION BY LIST (id)",
                    "CREATE TABLE six PARTITION OF branch FOR VALUES IN (6)", "INSERT INTO t VALUES (6, 6)",
-                   "CREATE TABLE later PARTITION OF t FOR VALUES FROM (10) TO (20)")
+                   "CREATE SCHEMA parts", "CREATE TABLE parts.later PARTITION OF t FOR VALUES FROM (10) TO (20)")
     catch_up(migrate, source, target).says("added the partition six")
     assert target.rows(PARTITIONS) == source.rows(PARTITIONS)
     assert target.rows("SELECT * FROM six") == [(6, 6)]

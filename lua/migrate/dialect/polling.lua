@@ -65,7 +65,7 @@ end
 ---@param _relation Relation as the target's catalog has it
 ---@param _source Relation
 ---@param _planner Planner
----@return {name: string, sql: string}[]
+---@return {name: string, sql: string[]}[]
 function Dialect:missing_partitions(_relation, _source, _planner)
   return {}
 end
