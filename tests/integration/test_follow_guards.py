@@ -181,6 +181,17 @@ def test_a_trigger_that_fires_on_replicas_waits_too(migrate, source, target):
     assert target.value("SELECT tgenabled FROM pg_trigger WHERE tgname = 'g'") == "A"
 
 
+@pytest.mark.routes(source="mysql")
+@pytest.mark.parametrize("chosen, used", [("off", "lz4"), ("pglz", "pglz")])
+def test_the_target_s_wal_is_compressed_unless_its_owner_chose_how(migrate, source, new_database, chosen, used):
+    target = new_database("postgresql")
+    source.execute("CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    target.execute(f"ALTER DATABASE {target.name} SET wal_compression = {chosen}",
+                   "CREATE TABLE t (id int PRIMARY KEY, wal text DEFAULT current_setting('wal_compression'))")
+    catch_up(migrate, source, target, "--data-only")
+    assert target.values("SELECT wal FROM t") == [used]
+
+
 def test_too_few_slots_and_senders_are_listed(migrate, private_server):
     source = private_server("postgresql", wal_level="logical", max_replication_slots=1,
                             max_wal_senders=0).create_database()
