@@ -75,7 +75,7 @@ SELECT current_setting('server_version_num') AS version, current_database() AS d
   current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int AS locks,
   coalesce(has_schema_privilege(current_schema(), 'CREATE'), false) AS may_create,
   (SELECT 'lz4' = ANY (enumvals) FROM pg_settings WHERE name = 'default_toast_compression') AS lz4,
-  (SELECT setting = 'off' AND 'lz4' = ANY (enumvals) FROM pg_settings WHERE name = 'wal_compression') AS raw_wal,
+  current_setting('wal_compression') AS wal_compression,
   (SELECT setting::bigint < 262144 FROM pg_settings WHERE name = 'maintenance_work_mem') AS little_memory,
   (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'postgis') AS postgis,
   (SELECT min(nspname) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -125,7 +125,8 @@ function PostgreSQL:session(role)
     settings.wal_init_zero = self.server.superuser == "on" and self.version >= 120000 and "off" or nil
     -- Changes are scattered, so most of their WAL is the images of whole pages, which also hasten checkpoints.
     local scatters = self.options.command == "follow" and self.server.superuser == "on"
-    settings.wal_compression = scatters and self.server.raw_wal == "t" and "lz4" or nil
+    local has_lz4 = self.server.lz4 == "t" and self.version >= 150000
+    settings.wal_compression = scatters and has_lz4 and self.server.wal_compression == "off" and "lz4" or nil
     settings.maintenance_work_mem = self.server.little_memory == "t" and "256MB" or nil
   end
   return list.map(list.keys(settings), function(name)

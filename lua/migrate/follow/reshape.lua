@@ -50,13 +50,14 @@ local function add(plan, relation, column)
     column.default, column.generated, column.nullable = nil, nil, true
     failed = attempt()
   end
-  if failed and not failure.is_passing(failed) then
+  if not failed then return end
+  if not failure.is_passing(failed) then
     failed.hint = "remove the cause in the target, or add the column there; the same command then goes on"
   end
-  if failed then error(failed, 0) end
+  error(failed, 0)
 end
 
-local function widen(plan, mapping, relation, entry, column, is_filled)
+local function widen(plan, mapping, relation, entry, column, capture, wish)
   local label = plan:part_label(mapping.source, column)
   local stored, target = tables.describe_column(column), define(plan, mapping, column)
   stored.target = { name = target.name, like = target.like }
@@ -68,7 +69,7 @@ local function widen(plan, mapping, relation, entry, column, is_filled)
     return
   elseif entry.key and not target.generated then
     entry.unfilled = list.extend(entry.unfilled or {}, { column.name })
-  elseif not (entry.accepted or is_filled(column)) then
+  elseif not (entry.accepted or fills_alike(column, capture, wish)) then
     failure.raise(
       "other",
       ("%s was added, and without a key the values that it gave the rows cannot be fetched"):format(label),
@@ -131,13 +132,10 @@ function reshape.grant(plan, ledger, capture, wish)
     return list.named(wish.layout.columns, column.name) and not list.named(entry.columns, column.name)
   end)
   local relation = tables.find_target(plan, entry)
-  local function is_filled(column)
-    return fills_alike(column, capture, wish)
-  end
   plan.refused = {}
   if added[1] then add_types(plan) end
   for _, column in ipairs(added) do
-    widen(plan, mapping, relation, entry, column, is_filled)
+    widen(plan, mapping, relation, entry, column, capture, wish)
   end
   add_partitions(plan, mapping, relation)
   ledger:put { [item] = entry }
